@@ -1,0 +1,1 @@
+"""Object boxes, walls, rooms and meshes from indoor point clouds."""

@@ -1,0 +1,1 @@
+"""From the networks' detections to one consistent scene."""

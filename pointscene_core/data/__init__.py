@@ -1,0 +1,1 @@
+"""Labelled rooms: the sample format, the simulator and data set readers."""

@@ -1,0 +1,49 @@
+"""Atomic writing, and the versioned container behind weights, samples and shape libraries."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from pointscene_core.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_arrays(
+    path: Path, kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
+) -> None:
+    """Write a safetensors file whose metadata holds its kind, format version and `header` as JSON."""
+    metadata = {"pointscene": json.dumps({"kind": kind, "format": version, **header})}
+    with atomic(path) as scratch:
+        scratch.write_bytes(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata))
+
+
+def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The arrays and header of a file from `write_arrays`. Other kinds, and formats past `version`, are refused."""
+    try:
+        with safe_open(path, "np") as file:
+            header = json.loads((file.metadata() or {}).get("pointscene", "{}"))
+            if header.get("kind") != kind:
+                raise InputError(f"{path} holds {header.get('kind', 'no pointscene data')}, not {kind}")
+            if header["format"] > version:
+                raise InputError(f"{path} has format {header['format']}, which needs a newer pointscene")
+            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118 (not a dict)
+    except (OSError, SafetensorError, json.JSONDecodeError) as error:
+        raise InputError(f"cannot read {kind} from {path}: {error}") from error

@@ -1,0 +1,1 @@
+"""Boxes, wall quads and their overlap."""

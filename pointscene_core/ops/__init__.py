@@ -1,0 +1,1 @@
+"""Point and sparse operators: one interface, several back ends."""

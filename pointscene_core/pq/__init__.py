@@ -1,0 +1,1 @@
+"""PQ-Transformer (Chen et al., 2022): object boxes and wall quads."""

@@ -1,0 +1,1 @@
+"""The shape model: a class-conditional BSP-Net VAE and its meshing."""

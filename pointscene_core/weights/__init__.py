@@ -1,0 +1,1 @@
+"""The weights format, and the shipped weights."""
