@@ -4,6 +4,7 @@ A box is a row (x, y, z, size x, size y, size z, yaw): its centre, its full exte
 frame's +x to its front. A wall is a row (start x, start y, end x, end y, bottom, top), with its room on the left.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -35,4 +36,8 @@ class Detector(Protocol):
 
     def detect(self, points: np.ndarray) -> Detections:
         """Parse one tile: `points` [N, 3] float32 in the level frame, `POINT_SPACING` apart, at any x and y."""
+        ...
+
+    def start(self, points: np.ndarray) -> Callable[[], Detections]:
+        """Like `detect`, but a GPU is left working: the call returned waits for it. One tile is in flight at a time."""
         ...

@@ -1,0 +1,38 @@
+"""Turn indoor point clouds into object boxes, walls, rooms and meshes."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from pointscene_core.errors import InputError
+
+COMMANDS = ("parse", "demo", "simulate", "prepare", "train", "evaluate")
+INTERRUPTED = 130  # the shell's status for SIGINT
+
+
+def build_parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the command that `words` begin with is imported; without one, all are, for the help text."""
+    parser = argparse.ArgumentParser(prog="pointscene", description=__doc__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in [name for name in COMMANDS if name in words[:1]] or COMMANDS:
+        if find_spec(f"pointscene_core.cli.{name}") is None:
+            continue
+        module = import_module(f"pointscene_core.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    args = build_parser(words).parse_args(words)
+    try:
+        return args.run(args)
+    except (InputError, OSError) as error:
+        print(f"pointscene: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
