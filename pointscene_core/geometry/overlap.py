@@ -1,0 +1,94 @@
+"""Overlap of upright, rotated boxes. See `detections` for their rows."""
+
+import numpy as np
+from numba import njit
+
+
+def box_intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The volume [K, L] that each of the boxes `a` [K, 7] shares with each of `b` [L, 7]."""
+    return _shared_volumes(box_rows(a), box_rows(b))
+
+
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union [K, L] of the boxes `a` [K, 7] and `b` [L, 7]. A box without volume overlaps nothing."""
+    a, b = box_rows(a), box_rows(b)
+    shared = _shared_volumes(a, b)
+    return shared / np.maximum(a[:, 3:6].prod(1)[:, None] + b[:, 3:6].prod(1) - shared, 1e-30)
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+    """Non-maximum suppression: the indices of the `boxes` [K, 7] that are kept, best first.
+
+    A box goes when a better one that is kept, with the same number in `groups` [K], has an IoU above `threshold`.
+    """
+    order = np.argsort(-np.asarray(scores), kind="stable")
+    return order[_survivors(box_rows(boxes)[order], np.asarray(groups, np.int64)[order], float(threshold))]
+
+
+def box_rows(boxes: np.ndarray) -> np.ndarray:
+    """A [K, 7] float64 copy: the one array type that the kernels are compiled for."""
+    return np.array(boxes, np.float64, order="C").reshape(-1, 7)
+
+
+@njit(cache=True, nogil=True)
+def shared_volume(a: np.ndarray, b: np.ndarray) -> float:
+    """The volume common to two rows, by clipping b's footprint to a's in a's own frame (Sutherland-Hodgman)."""
+    height = min(a[2] + a[5] / 2, b[2] + b[5] / 2) - max(a[2] - a[5] / 2, b[2] - b[5] / 2)
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    reach = (np.sqrt(a[3] * a[3] + a[4] * a[4]) + np.sqrt(b[3] * b[3] + b[4] * b[4])) / 2
+    if not (height > 0 and dx * dx + dy * dy < reach * reach):
+        return 0.0
+    cos, sin = np.cos(a[6]), np.sin(a[6])
+    x, y = cos * dx + sin * dy, cos * dy - sin * dx
+    cos, sin = np.cos(b[6] - a[6]), np.sin(b[6] - a[6])
+    polygon = np.empty((2, 20, 2))  # a cut leaves at most 1.5 times the corners, whatever the rounding
+    for i in range(4):
+        u, v = b[3] * (0.5 if i == 0 or i == 3 else -0.5), b[4] * (0.5 if i < 2 else -0.5)
+        polygon[0, i, 0], polygon[0, i, 1] = x + cos * u - sin * v, y + sin * u + cos * v
+    count = 4
+    for side in range(4):
+        old, new = side % 2, 1 - side % 2
+        axis, sign = side // 2, 1.0 - 2.0 * old
+        kept = 0
+        for i in range(count):
+            j = i + 1 if i + 1 < count else 0
+            here = a[3 + axis] / 2 - sign * polygon[old, i, axis]
+            there = a[3 + axis] / 2 - sign * polygon[old, j, axis]
+            if here >= 0:
+                polygon[new, kept, 0], polygon[new, kept, 1] = polygon[old, i, 0], polygon[old, i, 1]
+                kept += 1
+            if (here >= 0) != (there >= 0):
+                share = here / (here - there)
+                for k in range(2):
+                    polygon[new, kept, k] = polygon[old, i, k] + share * (polygon[old, j, k] - polygon[old, i, k])
+                kept += 1
+        count = kept
+    area = 0.0
+    for i in range(count):
+        j = i + 1 if i + 1 < count else 0
+        area += polygon[0, i, 0] * polygon[0, j, 1] - polygon[0, j, 0] * polygon[0, i, 1]
+    return abs(area) / 2 * height
+
+
+@njit(cache=True, nogil=True)
+def _shared_volumes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    shared = np.empty((len(a), len(b)))
+    for i in range(len(a)):
+        for j in range(len(b)):
+            shared[i, j] = shared_volume(a[i], b[j])
+    return shared
+
+
+@njit(cache=True, nogil=True)
+def _survivors(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+    kept = np.empty(len(boxes), np.bool_)
+    for j in range(len(boxes)):
+        kept[j] = True
+        for i in range(j):
+            if kept[i] and groups[i] == groups[j]:
+                a, b = boxes[i], boxes[j]
+                shared = shared_volume(a, b)
+                if shared > threshold * (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared):
+                    kept[j] = False
+                    break
+    return kept

@@ -1,0 +1,65 @@
+"""Moving points and whole scenes between frames."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pointscene_core.scene import Mesh, Scene, SceneObject
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """The map x -> scale * rotation @ x + translation, with `rotation` [3, 3] and `translation` [3] in float64."""
+
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
+    translation: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    scale: float = 1.0
+
+    def apply(self, points: np.ndarray) -> np.ndarray:
+        """Move `points` [..., 3]."""
+        return points @ (self.scale * self.rotation.T) + self.translation
+
+    def inverse(self) -> "Similarity":
+        return Similarity(self.rotation.T, -self.rotation.T @ self.translation / self.scale, 1 / self.scale)
+
+
+def upright_rotation(up: np.ndarray) -> np.ndarray:
+    """The smallest rotation [3, 3] that takes the unit vector `up` to +z."""
+    axis = np.array([up[1], -up[0], 0.0])
+    sine = np.linalg.norm(axis)
+    axis = axis / sine if sine > 1e-12 else np.array([1.0, 0.0, 0.0])
+    return Rotation.from_rotvec(axis * np.arctan2(sine, up[2])).as_matrix()
+
+
+def move_scene(scene: Scene, move: Similarity) -> Scene:
+    """The same scene in another frame: poses, sizes, meshes, points, `up`, `floors` and `metres_per_unit`."""
+    up = move.rotation @ scene.up
+    return replace(
+        scene,
+        objects=_move_objects(scene.objects, move),
+        walls=tuple(replace(w, corners=move.apply(w.corners), normal=move.rotation @ w.normal) for w in scene.walls),
+        rooms=tuple(replace(r, floor=move.apply(r.floor), ceiling=move.apply(r.ceiling)) for r in scene.rooms),
+        up=up,
+        metres_per_unit=scene.metres_per_unit / move.scale,
+        floors=tuple(float(move.scale * height + up @ move.translation) for height in scene.floors),
+        points=move.apply(scene.points),
+    )
+
+
+def _move_objects(objects: tuple[SceneObject, ...], move: Similarity) -> tuple[SceneObject, ...]:
+    if not objects:
+        return ()
+    centers = move.apply(np.array([item.center for item in objects]))
+    rotations = Rotation.from_matrix(move.rotation) * Rotation.from_quat([item.rotation for item in objects])
+    return tuple(
+        replace(item, center=center, size=item.size * move.scale, rotation=turn, mesh=scale_mesh(item.mesh, move.scale))
+        for item, center, turn in zip(objects, centers, rotations.as_quat(), strict=True)
+    )
+
+
+def scale_mesh(mesh: Mesh | None, factor: np.ndarray | float) -> Mesh | None:
+    """Stretch a mesh about its origin by a positive `factor`, one number or [3]."""
+    if mesh is None or (isinstance(factor, float) and factor == 1.0):
+        return mesh
+    return Mesh(mesh.vertices * np.asarray(factor, np.float32), mesh.faces)
