@@ -1,1 +1,1 @@
-"""Point and sparse operators: one interface, several back ends."""
+"""Point and sparse operators: one interface, and a package of kernels for each back end."""

@@ -1,0 +1,55 @@
+"""Choosing which kernels run the operators."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+import torch
+
+from pointscene_core.errors import InputError
+
+BACKENDS = ("auto", "reference", "upstream")
+
+_backend: ContextVar[str] = ContextVar("backend", default="auto")
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Run the operators that this thread calls inside the block on one of BACKENDS."""
+    if name not in BACKENDS:
+        raise InputError(f"unknown operator back end {name!r}: choose from {', '.join(BACKENDS)}")
+    if name == "upstream" and not (installed("pointnet2_ops") or installed("MinkowskiEngine")):
+        raise InputError("the upstream back end needs pointnet2_ops or MinkowskiEngine, and neither is installed")
+    token = _backend.set(name)
+    try:
+        yield
+    finally:
+        _backend.reset(token)
+
+
+@cache
+def installed(package: str) -> bool:
+    """Whether a package could be imported, without importing it."""
+    return find_spec(package) is not None
+
+
+def family(device: torch.device) -> str:
+    """The package of kernels that serves a device now: "gpu", "cpu", "reference" or "upstream"."""
+    if (name := _backend.get()) != "auto":
+        return name
+    return "reference"
+
+
+def kernels(module: str, device: torch.device) -> ModuleType:
+    """A module of the current family, imported on first use: a CPU run never loads Triton."""
+    return import_module(f"pointscene_core.ops.{family(device)}.{module}")
+
+
+def compute_dtype(features: torch.Tensor) -> torch.dtype:
+    """The type that a matrix product of these features would run in: autocast's where it is on."""
+    kind = features.device.type
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else features.dtype

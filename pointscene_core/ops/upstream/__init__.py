@@ -1,0 +1,1 @@
+"""pointnet2_ops and MinkowskiEngine behind our interface: a second oracle and the peer in benchmarks."""
