@@ -1,0 +1,1 @@
+"""What PQ-Transformer and DOCTR share."""
