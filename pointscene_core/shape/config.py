@@ -1,0 +1,50 @@
+"""Sizes and loss schedule of the shape model."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ShapeConfig:
+    """The defaults are the BSP-Net VAE that DOCTR takes from DIMR. Times are fractions of the training run."""
+
+    latent: int = 128
+    planes: int = 4096
+    convexes: int = 256
+    tree: str = "learned"  # "learned": BSP-Net's matrix T; "prisms": every convex owns an equal share of the planes
+
+    grid: int = 64  # side of the encoder's input
+    fold: int = 1  # blocks of this side become channels before the first convolution
+    encoder_channels: tuple[int, ...] = (32, 64, 128, 256)  # each halves the grid
+    encoder_widths: tuple[int, ...] = ()
+    decoder_widths: tuple[int, ...] = (512, 1024, 2048)
+    batch_norm: bool = True  # otherwise layer norm
+
+    samples: int = 4096  # points a shape and step
+    near_surface: bool = False  # otherwise half fall inside and half outside, evenly
+    discrete_from: float = 400 / 900
+    overlap_from: float = 800 / 900  # learned tree only
+    sharpness: tuple[float, float] = (20.0, 200.0)  # prisms only: logits per box side, at the start and when discrete
+    kl_weight: float = 0.15  # of the mean over dimensions
+    kl_full_from: float = 1.0
+
+
+PRESETS = {
+    "paper": ShapeConfig(),
+    "compact": ShapeConfig(
+        latent=32,
+        planes=27 * 14,
+        convexes=27,
+        tree="prisms",
+        grid=32,
+        fold=2,
+        encoder_channels=(32, 64),
+        encoder_widths=(384, 384),
+        decoder_widths=(384, 384, 384),
+        batch_norm=False,
+        samples=1024,
+        near_surface=True,
+        discrete_from=0.8,
+        kl_weight=0.1,
+        kl_full_from=0.6,
+    ),
+}

@@ -1,0 +1,151 @@
+"""From a shape's planes to one light mesh."""
+
+import numba
+import numpy as np
+
+from pointscene_core.scene import Mesh
+from pointscene_core.shape.clipping import clip_convexes
+
+MAX_TRIANGLES = 2000
+# In sides of the box:
+_SLIVER = 0.002  # a thinner convex is empty
+_COVERED = 0.01  # a convex that sticks no further out of another adds nothing
+_TOUCHING = 0.02  # bounding boxes this close belong to one part
+_CRUMB = 0.25  # a part that is shorter than this in every direction is noise
+
+
+def unit_box() -> Mesh:
+    """[-0.5, 0.5]^3."""
+    vertices, triangles, offsets = clip_convexes(np.empty((0, 4)), np.empty(0, np.int64), np.zeros(2, np.int64))
+    return Mesh(vertices[: offsets[1, 0]].astype(np.float32), triangles[: offsets[1, 1]])
+
+
+class Mesher:
+    """Meshes shapes whose C convexes are bounded by the planes that `members`, [C, P] bool, picks."""
+
+    def __init__(self, members: np.ndarray) -> None:
+        self._members = np.ascontiguousarray(np.nonzero(members)[1])
+        self._starts = np.concatenate([[0], members.sum(1).cumsum()])
+
+    def __call__(self, planes: np.ndarray) -> Mesh:
+        """The union of the convexes, stretched to fill [-0.5, 0.5]^3, or the box if nothing is left.
+
+        `planes` [P, 4] float64 keep ax + by + cz + d <= 0. Each convex stays a closed surface of its own.
+        """
+        vertices, triangles, offsets = clip_convexes(planes, self._members, self._starts)
+        bounds, sizes = _measure(vertices, offsets)
+        order = (-sizes).argsort()
+        keep = _select(planes, self._members, self._starts, vertices, offsets, bounds, order)
+        mesh = Mesh(*_join(vertices, triangles, offsets, bounds, keep))
+        return mesh if len(mesh.faces) else unit_box()
+
+
+@numba.njit(cache=True, nogil=True)
+def _measure(vertices: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each convex's bounding box [C, 2, 3], and half its area [C]; 0 for an empty convex."""
+    count = len(offsets) - 1
+    bounds, sizes = np.empty((count, 2, 3)), np.zeros(count)
+    for c in range(count):
+        for k in range(3):
+            low, high = 0.5, -0.5
+            for v in range(offsets[c, 0], offsets[c + 1, 0]):
+                low, high = min(low, vertices[v, k]), max(high, vertices[v, k])
+            bounds[c, 0, k], bounds[c, 1, k] = low, high
+        x, y, z = (
+            bounds[c, 1, 0] - bounds[c, 0, 0],
+            bounds[c, 1, 1] - bounds[c, 0, 1],
+            bounds[c, 1, 2] - bounds[c, 0, 2],
+        )
+        sizes[c] = x * y + y * z + z * x if min(x, y, z) > 0 else 0.0
+    return bounds, sizes
+
+
+@numba.njit(cache=True, nogil=True)
+def _select(
+    planes: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+    vertices: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    order: np.ndarray,
+) -> np.ndarray:
+    """[C] bool: the convexes worth drawing. `order` lists them from the largest, which the budget serves first."""
+    count = len(order)
+    keep, part = np.zeros(count, np.bool_), np.empty(count, np.int64)
+    budget = MAX_TRIANGLES
+    for rank in range(count):
+        c = order[rank]
+        part[c] = c
+        cost = offsets[c + 1, 1] - offsets[c, 1]
+        useful = cost <= budget
+        for k in range(3):
+            useful &= bounds[c, 1, k] - bounds[c, 0, k] > _SLIVER
+        for earlier in range(rank):
+            other = order[earlier]
+            covered = useful and keep[other]
+            for k in range(3):
+                covered &= max(bounds[other, 0, k] - bounds[c, 0, k], bounds[c, 1, k] - bounds[other, 1, k]) < _COVERED
+            m = starts[other]
+            while covered and m < starts[other + 1]:
+                a, b, g, d = planes[members[m], 0], planes[members[m], 1], planes[members[m], 2], planes[members[m], 3]
+                slack = _COVERED * (a * a + b * b + g * g) ** 0.5
+                for v in range(offsets[c, 0], offsets[c + 1, 0]):
+                    covered &= a * vertices[v, 0] + b * vertices[v, 1] + g * vertices[v, 2] + d <= slack
+                m += 1
+            useful &= not covered
+        if not useful:
+            continue
+        keep[c] = True
+        budget -= cost
+        for earlier in range(rank):
+            other = order[earlier]
+            touching = keep[other] and part[other] != c
+            for k in range(3):
+                touching &= (
+                    max(bounds[other, 0, k] - bounds[c, 1, k], bounds[c, 0, k] - bounds[other, 1, k]) < _TOUCHING
+                )
+            if touching:
+                joined = part[other]
+                for before in range(rank):
+                    if part[order[before]] == joined:
+                        part[order[before]] = c
+
+    for root in range(count):
+        if not keep[root] or part[root] != root:
+            continue
+        longest = 0.0
+        for k in range(3):
+            low, high = 0.5, -0.5
+            for c in range(count):
+                if part[c] == root:
+                    low, high = min(low, bounds[c, 0, k]), max(high, bounds[c, 1, k])
+            longest = max(longest, high - low)
+        for c in range(count):
+            keep[c] &= part[c] != root or longest >= _CRUMB
+    return keep
+
+
+@numba.njit(cache=True, nogil=True)
+def _join(
+    vertices: np.ndarray, triangles: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, keep: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices and faces of the kept convexes, stretched to fill the box."""
+    points, faces = np.empty((offsets[-1, 0], 3), np.float32), np.empty((offsets[-1, 1], 3), np.int32)
+    base = made = 0
+    for k in range(3):
+        low, high = 0.5, -0.5
+        for c in range(len(keep)):
+            if keep[c]:
+                low, high = min(low, bounds[c, 0, k]), max(high, bounds[c, 1, k])
+        scale = 1 / (high - low)
+        base = made = 0
+        for c in range(len(keep)):
+            if keep[c]:
+                for t in range(offsets[c, 1], offsets[c + 1, 1]):
+                    faces[made, k] = base + triangles[t, k]
+                    made += 1
+                for v in range(offsets[c, 0], offsets[c + 1, 0]):
+                    points[base, k] = (vertices[v, k] - low) * scale - 0.5
+                    base += 1
+    return points[:base], faces[:made]
