@@ -2,6 +2,7 @@
 
 from pointscene_core.data.furniture.kinds import CLUTTER, KINDS, Kind
 from pointscene_core.data.furniture.library import build_library
+from pointscene_core.data.furniture.pack import write_pack
 from pointscene_core.data.furniture.piece import Piece
 
-__all__ = ["CLUTTER", "KINDS", "Kind", "Piece", "build_library"]
+__all__ = ["CLUTTER", "KINDS", "Kind", "Piece", "build_library", "write_pack"]

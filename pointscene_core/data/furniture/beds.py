@@ -10,9 +10,9 @@ def _bedding(m: Model, r: Dice, length: float, width: float, top: float, drop: f
     """Pillows, and a duvet that may hang over the sides by up to `drop`."""
     pillows = 1 if width < 1.25 else 2
     for layer in range(r.pick(0, 1, 1, 1, 2, 2)):
-        for y in divide(width - 0.1, pillows):
-            with m.placed((0.28 + 0.14 * layer, sum(y) / 2, top + 0.08 + 0.1 * layer), r(-0.2, 0.2), r(0, 0.7)):
-                m.cushion(r(0.36, 0.48), min(r(0.5, 0.75), y[1] - y[0]), r(0.1, 0.17), 0.07)
+        for y0, y1 in divide(width - 0.1, pillows):
+            with m.placed((0.28 + 0.14 * layer, (y0 + y1) / 2, top + 0.08 + 0.1 * layer), r(-0.2, 0.2), r(0, 0.7)):
+                m.cushion(r(0.36, 0.48), min(r(0.5, 0.75), y1 - y0), r(0.1, 0.17), 0.07)
     if r.chance(0.12):
         return
     rumple, thrown_back = r.pick(0.01, 0.02, 0.05, 0.09), r.chance(0.25)
@@ -38,6 +38,11 @@ def _board(m: Model, r: Dice, style: str, x: float, width: float, height: float)
 
 def _bed(m: Model, r: Dice, width: float) -> None:
     length, style = r(1.9, 2.1), r.pick("frame", "frame", "frame", "divan", "divan", "platform")
+    if r.chance(0.06):  # a mattress on the floor
+        top = r(0.12, 0.28)
+        m.cushion((0, length), width, (0, top))
+        _bedding(m, r, length, width, top, 0)
+        return
     base, rim = (r(0.1, 0.25), r(0.05, 0.18)) if style == "platform" else (r(0.25, 0.45), r(0.005, 0.05))
     top, clearance = base + r(0.15, 0.3), base - r(0.06, 0.18) if style == "frame" else 0.04
     m.box((0, length + rim), width + 2 * rim, (clearance, base))

@@ -117,7 +117,7 @@ def heap(m: Model, r: Dice) -> None:
 def ottoman(m: Model, r: Dice) -> None:
     depth, height, foot = r(0.38, 0.7), r(0.3, 0.45), r.pick(0.02, 0.02, 0.1)
     width = depth * r.pick(1, 1, r(1, 1.7))
-    m.cushion(depth, width, (foot, height), r.pick(0.04, 0.08, 0.3))
+    m.cushion(depth, width, (foot, height), r.pick(0.03, 0.08, 0.3), soft=r.chance(0.6))
     legs(m, r, depth * 0.6, width * 0.6, foot + 0.05, 0.02)
 
 
@@ -159,11 +159,11 @@ def floor_device(m: Model, r: Dice) -> None:
             m.rod((0.35 * math.cos(angle), 0.35 * math.sin(angle), 0), (0, 0, height), 0.013)
         m.box(0.12, 0.14, (height, height + 0.12))
     elif style == "extinguisher":
-        m.lathe([(0.08, 0), (0.08, 0.42), (0.025, 0.5), (0.04, 0.58)])
+        m.lathe([(0.08, 0), (0.08, 0.42), (0.025, 0.5), (0.04, r(0.54, 0.62))])
     else:
         with m.placed(pitch=-0.2):
             m.ball((0, 0, 0.25), (0.06, 0.19, 0.25))
-            m.box(0.03, 0.055, (0.4, 1))
+            m.box(0.03, 0.055, (0.4, r(0.9, 1.05)))
 
 
 def copier(m: Model, r: Dice) -> None:

@@ -81,6 +81,8 @@ def trash_bin(m: Model, r: Dice) -> None:
     width, power = min(0.6, 0.14 + height * r(0.3, 0.55)), r.pick(2, 2, 5, 9)
     depth = width if power == 2 else width * r(0.55, 1)
     base, style = r(0.72, 1), r.pick("open", "open", "open", "lined", "lid", "dome")
+    if height > 0.75 and power > 2:  # on wheels
+        m.rod((-depth * 0.42, -width / 2, 0.09), (-depth * 0.42, width / 2, 0.09), 0.09, sides=8)
     profile = [(base, 0), (0.97, height - 0.03), (1, height - 0.03), (1, height)]
     if style == "lid":
         profile += [(0.9, height + 0.02)]

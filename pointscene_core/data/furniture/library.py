@@ -1,14 +1,17 @@
 """All the furniture of a split."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from pointscene_core.data.furniture import beds, clutter, fittings, panels, seating, small_clutter, storage, tables
+from pointscene_core.data.furniture.catalog import read_catalog
 from pointscene_core.data.furniture.kit import Dice, Model
-from pointscene_core.data.furniture.piece import Piece, make_piece
+from pointscene_core.data.furniture.pack import read_pack
+from pointscene_core.data.furniture.piece import Piece, make_piece, mirrored
 from pointscene_core.errors import InputError
 
 Family = Callable[[Model, Dice], None]
@@ -41,6 +44,7 @@ VARIANTS: dict[Family, int] = {
 }  # fmt: skip
 
 SHARE_OF_VARIANTS = {"train": 1.0, "test": 0.3}
+HELD_OUT_ONE_IN = 6
 
 
 def build_library(catalog: Path | None = None, split: str = "train") -> list[Piece]:
@@ -51,11 +55,26 @@ def build_library(catalog: Path | None = None, split: str = "train") -> list[Pie
     if split not in SHARE_OF_VARIANTS:
         raise InputError(f"the split is 'train' or 'test', not {split!r}")
     share = SHARE_OF_VARIANTS[split]
-    return [
+    pieces = [
         _parametric(family, f"{family.__name__}/{split}-{index}")
         for family, count in VARIANTS.items()
         for index in range(math.ceil(count * share))
     ]
+    if catalog is not None:
+        models = _of_split(read_catalog(catalog) if catalog.is_dir() else read_pack(catalog), split)
+        pieces += models + [mirrored(model) for model in models]
+    return pieces
+
+
+def _of_split(models: list[Piece], split: str) -> list[Piece]:
+    """Every sixth model of a class, from its third on, is held out."""
+    seen: Counter[str] = Counter()
+    chosen = []
+    for model in models:
+        seen[model.shape.label] += 1
+        if (seen[model.shape.label] % HELD_OUT_ONE_IN == 3) == (split == "test"):
+            chosen.append(model)
+    return chosen
 
 
 def _parametric(family: Family, name: str) -> Piece:

@@ -7,8 +7,9 @@ from pointscene_core.data.furniture.parts import frame
 
 
 def _screen(m: Model, r: Dice, width: float, height: float, bottom: float) -> None:
+    bend, across = r(0.03, 0.08) if width > 2 * height else 0, np.linspace(-1, 1, 7)
     with m.placed((0, 0, bottom + height / 2)):
-        m.box((-r(0.012, 0.035), 0), width, height)
+        m.sheet(bend * across**2, across * width / 2, np.array([[-0.5], [0.5]]) * height, (-r(0.012, 0.035), 0, 0))
         m.cushion((-r(0.04, 0.075), -0.01), width * r(0.4, 0.85), height * r(0.5, 0.8), 0.02, soft=False)
 
 

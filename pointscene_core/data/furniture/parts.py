@@ -78,7 +78,9 @@ def filling(m: Model, r: Dice, depth: float, y: tuple[float, float], z: tuple[fl
         if r.chance(full):
             style, front = r.random(), depth * r(0.6, 0.98)
             if style < 0.72:
-                m.box((max(0.02, front - r(0.15, 0.3)), front), (at, end), (z[0], z[0] + min(room, r(0.17, 0.33))))
+                for run in divide((at, end), r.pick(1, 1, 2)):
+                    spine = front - r(0, 0.04)
+                    m.box((max(0.02, spine - r(0.15, 0.3)), spine), run, (z[0], z[0] + min(room, r(0.17, 0.33))))
             elif style < 0.9:
                 m.box((0.02, front), (at, end - 0.02), (z[0], z[0] + room * r(0.15, 0.6)))
             else:

@@ -30,3 +30,11 @@ def make_piece(name: str, kind: str, mesh: Mesh, tops: np.ndarray) -> Piece:
     axes = [0, 1, 0, 1, 2]
     tops = np.clip((tops - centre[axes]) / size[axes], -0.5, 0.5)
     return Piece(Shape(name, KINDS[kind].label, unit), kind, size.astype(np.float64), tops)
+
+
+def mirrored(piece: Piece) -> Piece:
+    """The piece with left and right exchanged."""
+    shape = piece.shape
+    mesh = Mesh(shape.mesh.vertices * np.array([1, -1, 1], np.float32), shape.mesh.faces[:, ::-1].copy())
+    tops = piece.tops[:, [0, 3, 2, 1, 4]] * (1, -1, 1, -1, 1)
+    return Piece(Shape(f"{shape.name}/mirrored", shape.label, mesh), piece.kind, piece.size, tops)

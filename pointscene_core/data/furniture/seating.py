@@ -158,6 +158,8 @@ def _upholstered(m: Model, r: Dice, width: float, seats: int, corner: str = "") 
     depth, seat = r(0.68, 0.92) if single else r(0.74, 1.05), r(0.38, 0.48)
     height = r(0.85, 1.1) if r.chance(0.3 if single else 0.12) else r(0.66, 0.9)
     foot, wall, radius = r.pick(0.02, 0.04, 0.08, 0.14, 0.2), r(0.1, 0.24), r.pick(0.02, 0.04, 0.06, 0.09)
+    if r.chance(0.12):  # low-slung
+        seat, height, foot = r(0.26, 0.37), r(0.55, 0.72), min(foot, 0.08)
     arm = 0.0 if r.chance(0.14) else r(0.06, 0.18 if single else 0.28)
     arm_top = min(height, seat + r(0.1, 0.3))
     hand, inner = r.pick(*SIDES), width / 2 - arm
@@ -172,15 +174,17 @@ def _upholstered(m: Model, r: Dice, width: float, seats: int, corner: str = "") 
         if loose:
             with m.placed((wall * 0.85, 0, seat - 0.02), pitch=-r(0.12, 0.3)):
                 m.cushion((0, 0.17), y, (0, height - seat + r(0, 0.03)), 0.07)
+    if not single and r.chance(0.12):  # a throw
+        m.ball((depth * 0.6, r(-0.6, 0.6) * inner, seat + 0.03), (0.3, r(0.25, 0.4), 0.09), 0.3 * r.noise(5, 8, 1))
     m.top((wall + 0.2, depth - 0.04), 2 * inner - 0.1, seat)
     rolled, winged = r.chance(0.2), single and height > 0.95 and r.chance(0.6)
     for side in SIDES if arm else ():
         m.cushion((0.02, depth - 0.02), (side * inner, side * width / 2), (foot, arm_top), radius)
-        y = side * (inner + arm / 2)
+        middle = side * (inner + arm / 2)
         if rolled:
-            m.rod((0.08, y, arm_top - 0.05), (depth - 0.02, y, arm_top - 0.05), arm * 0.5 + 0.02, sides=8)
+            m.rod((0.08, middle, arm_top - 0.05), (depth - 0.02, middle, arm_top - 0.05), arm * 0.5 + 0.02, sides=8)
         if winged:
-            m.cushion((0.02, 0.33), around(y, 0.08), (arm_top - 0.05, height - 0.03))
+            m.cushion((0.02, 0.33), around(middle, 0.08), (arm_top - 0.05, height - 0.03))
     if corner:
         y = (hand * (width / 2 - (r(0.75, 1) if corner == "chaise" else depth)), hand * width / 2)
         m.cushion((depth - 0.1, reach), y, (foot, seat), radius)

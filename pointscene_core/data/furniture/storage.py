@@ -29,7 +29,21 @@ def _count(length: float, each: float) -> int:
     return max(1, round(length / each))
 
 
+def _hutch(m: Model, r: Dice) -> None:
+    """A cupboard under a shallower one, with a niche between them."""
+    depth, width, waist, height = r(0.42, 0.55), r(0.8, 1.7), r(0.78, 0.92), r(1.75, 2.1)
+    upper, z, columns = depth - r(0.08, 0.18), (waist + r.pick(0.02, r(0.3, 0.5)), height), _count(width, 0.45)
+    _cabinet(m, r, depth, width, waist, 0.07, *[1] * columns)
+    m.box((0, 0.02), width, (waist, height))
+    panel_ends(m, (0, upper), width, (waist, height), 0.02)
+    m.slab((0, upper), width, z)
+    fronts(m, r, upper, width, z, columns, 1)
+
+
 def wardrobe(m: Model, r: Dice) -> None:
+    if r.chance(0.12):
+        _hutch(m, r)
+        return
     width = r.pick(r(0.5, 1), r(0.8, 1.6), r(1.4, 2.8))
     bays = [r.pick(1, 1, 1, 2)] * _count(width, r.pick(0.45, 0.5, 0.9))
     if len(bays) > 2 and r.chance(0.25):

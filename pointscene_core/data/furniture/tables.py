@@ -147,6 +147,10 @@ def desk(m: Model, r: Dice) -> None:
     _desk(m, r, depth, width, height, style)
     if r.chance(0.1):
         m.box((-depth / 2 - 0.025, -depth / 2), width, (height - 0.1, height + r(0.12, 0.42)))  # a privacy screen
+    elif r.chance(0.06):  # a riser
+        shelf, rise = (-depth / 2, -depth / 2 + r(0.18, 0.25)), height + r(0.1, 0.2)
+        panel_ends(m, shelf, width, (height, rise), 0.02)
+        m.slab(shelf, width, (rise, rise + 0.02))
 
 
 def corner_desk(m: Model, r: Dice) -> None:
