@@ -42,11 +42,15 @@ class Backbone(nn.Module):
         self.config = config
         widths = [0, *(layer.widths[-1] for layer in config.abstractions)]
         self.abstractions = nn.ModuleList(
-            SetAbstraction(layer, width, config.heights) for layer, width in zip(config.abstractions, widths[:-1], strict=True)
+            SetAbstraction(layer, width, config.heights)
+            for layer, width in zip(config.abstractions, widths[:-1], strict=True)
         )
         middle = config.propagation_width
         self.propagations = nn.ModuleList(
-            [dense_stack([widths[4] + widths[3], middle, middle]), dense_stack([middle + widths[2], middle, config.width])]
+            [
+                dense_stack([widths[4] + widths[3], middle, middle]),
+                dense_stack([middle + widths[2], middle, config.width]),
+            ]
         )
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:

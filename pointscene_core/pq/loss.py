@@ -26,7 +26,9 @@ def pq_losses(network: PQTransformer, output: PQOutput, batch: Batch, solid: Ten
         labels = torch.where(owners >= 0, take(batch.labels, owners), len(solid))
         on_wall = (wall_distance < ON_WALL).float()
         wall_loss = F.binary_cross_entropy_with_logits(output.seed_logits[..., -1], on_wall, reduction="none")
-        losses["seed_class"] = 2 * mean_over(cross_entropy(output.seed_logits[..., :-1], labels), batch.has_masks[:, None])
+        losses["seed_class"] = 2 * mean_over(
+            cross_entropy(output.seed_logits[..., :-1], labels), batch.has_masks[:, None]
+        )
         losses["seed_wall"] = mean_over(wall_loss, batch.has_walls[:, None])
     if objects := output.objects:
         rows, known = _nearest_centre(objects.origins, batch.boxes[..., :3], batch.labels >= 0)

@@ -110,7 +110,9 @@ class PQTransformer(nn.Module):
         if config.object_proposals:
             starts["objects"] = self._propose_objects(votes, vote_features, logits)
         if config.quad_proposals:
-            starts["quads"] = starts["objects"] if config.shared_proposals else self._propose_quads(seeds, features, logits)
+            starts["quads"] = (
+                starts["objects"] if config.shared_proposals else self._propose_quads(seeds, features, logits)
+            )
         found = self._refine(starts, seeds, features)
         return PQOutput(seed_rows, seeds, votes, logits, found.get("objects"), found.get("quads"))
 

@@ -1,0 +1,3 @@
+# PQ-Transformer, Table IV: the decoder layers' losses.
+extends: ../pq_paper.yaml
+network: {proposal_loss: false}

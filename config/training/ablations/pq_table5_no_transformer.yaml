@@ -1,0 +1,3 @@
+# PQ-Transformer, Table V: heads straight on the proposals.
+extends: ../pq_paper.yaml
+network: {layers: 0}

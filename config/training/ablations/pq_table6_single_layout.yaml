@@ -1,0 +1,3 @@
+# PQ-Transformer, Table VI, single: layout alone.
+extends: ../pq_paper.yaml
+network: {object_proposals: 0}

@@ -1,0 +1,101 @@
+"""A trained DOCTR: points in, masks, boxes and shape codes out."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointscene_core.detections import Detections
+from pointscene_core.doctr.config import DoctrConfig
+from pointscene_core.doctr.network import Doctr, exact_product
+from pointscene_core.doctr.refinement import refine_boxes
+from pointscene_core.doctr.sites import rows_of
+from pointscene_core.geometry.overlap import box_iou
+from pointscene_core.layers.runner import Runner, centred
+from pointscene_core.settings import updated
+from pointscene_core.weights.store import read_weights
+
+SAME_OBJECT_IOU = 0.4
+FAINTEST = 0.005
+SITES_PER_POINT = (0.75, 0.3, 0.1, 0.04, 0.02)  # rows of each level in a graph; a tile that needs more runs without
+
+
+class DoctrDetector:
+    def __init__(self, folder: Path, device: torch.device, ops: str = "auto", graphs: bool = True) -> None:
+        weights = read_weights(folder, "doctr")
+        self.classes, self.config = weights.classes, updated(DoctrConfig(), weights.config, str(weights.path))
+        self.shape_model: str = weights.notes.get("shape_model", "")
+        self.network = Doctr(self.config, len(self.classes))
+        weights.load_into(self.network)
+        self._runner = Runner(self.network, self._step, device, ops, graphs and not self.config.superpoints)
+
+    def detect(self, points: np.ndarray) -> Detections:
+        return self.start(points)()
+
+    def start(self, points: np.ndarray) -> Callable[[], Detections]:
+        collect = self._runner.start(points) if len(points) else list
+
+        def finish() -> Detections:
+            results = collect()
+            if results and results[-1]:  # a level overflowed
+                results = self._runner.run(points)
+            if not results:
+                boxes, class_scores = np.empty((0, 7), np.float32), np.empty((0, len(self.classes)), np.float32)
+                codes = np.empty((0, self.config.shape_latent), np.float32)
+                return Detections(boxes, class_scores, masks=np.empty((0, len(points)), bool), shape_codes=codes)
+            return self._decode(points, *results[:-1])
+
+        return finish
+
+    def _step(self, points: Tensor, valid: Tensor, static: bool) -> tuple[Tensor, ...]:
+        points, middle = centred(points, valid)
+        capacities = tuple(int(share * points.shape[1]) // 128 * 128 for share in SITES_PER_POINT) if static else None
+        pyramid = self.network.voxelise(points, valid, capacities)
+        if not len(pyramid.levels[0].valid):
+            return ()
+        output = self.network(points, pyramid, self._superpoints(points) if self.config.superpoints else None)
+        chances = output.classes[0, 0].softmax(-1)[:, :-1]
+        logits = exact_product(output.mask_features, output.mask_weights[0, 0].T)
+        claim, owners = torch.where(logits > 0, logits.sigmoid() * chances.sum(1), 0.0).max(1)
+        sites = pyramid.site_of_point[0]
+        owners = torch.where(sites >= 0, rows_of(torch.where(claim > FAINTEST, owners, -1), sites), -1).short()
+        boxes = self.network.coder.decode(output.boxes[0], output.anchors[0] + middle)[0]
+        codes = output.shapes[0, 0, :, : self.config.shape_latent]
+        overflowed = torch.stack([level.valid[-1] for level in pyramid.levels]).any() & static
+        return boxes, chances, output.ious[0, 0].sigmoid(), codes, owners, overflowed
+
+    @staticmethod
+    def _superpoints(points: Tensor) -> Tensor:
+        from pointscene_core.doctr.superpoints import superpoints  # brings in SciPy, which the compact preset can skip
+
+        return torch.from_numpy(superpoints(points[0].cpu().numpy())).to(points.device).long()[None]
+
+    def _decode(self, points: np.ndarray, *results: np.ndarray) -> Detections:
+        """Queries are matched one to one, so those that describe one object share its chance: add them up."""
+        boxes, chances, ious, codes, owners = results
+        live = np.flatnonzero(chances.sum(1) > FAINTEST)
+        live = live[np.argsort(-chances[live].sum(1), kind="stable")]
+        leader = _leaders(box_iou(boxes[live], boxes[live]) > SAME_OBJECT_IOU)
+        kept, group = np.unique(leader, return_inverse=True)
+        class_scores = np.zeros((len(kept), chances.shape[1]), np.float32)
+        np.add.at(class_scores, group, chances[live])
+        class_scores /= np.maximum(class_scores.sum(1, keepdims=True), 1)
+        class_scores *= np.clip(ious[live[kept], None] / 0.7, 0, 1)
+        order = np.argsort(-class_scores.sum(1), kind="stable")
+        row_of_query = np.full(len(boxes) + 1, -1, np.int16)  # the last entry serves points without an owner
+        row_of_query[live] = np.argsort(order)[group]
+        owners, kept = row_of_query[owners[: len(points)]], live[kept[order]]
+        found = refine_boxes(boxes[kept], points, owners) if self.config.refine_boxes else boxes[kept]
+        masks = owners == np.arange(len(kept), dtype=np.int16)[:, None]
+        return Detections(found, class_scores[order], masks=masks, shape_codes=codes[kept])
+
+
+def _leaders(same: np.ndarray) -> np.ndarray:
+    """For boxes in order of score, and which are the `same` [K, K]: the best box that each falls in with."""
+    leader = np.full(len(same), -1)
+    for row in range(len(same)):
+        if leader[row] < 0:
+            leader[same[row] & (leader < 0)] = leader[row] = row
+    return leader

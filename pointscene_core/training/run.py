@@ -1,0 +1,102 @@
+"""From a recipe to trained weights."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import distributed
+
+from pointscene_core.data.sample import read_sample, sample_paths
+from pointscene_core.data.shapes import read_shapes
+from pointscene_core.doctr.config import PRESETS as DOCTR_PRESETS
+from pointscene_core.errors import InputError
+from pointscene_core.pq.config import PRESETS as PQ_PRESETS
+from pointscene_core.settings import updated
+from pointscene_core.shape.config import PRESETS as SHAPE_PRESETS
+from pointscene_core.shape.task import ShapeTask
+from pointscene_core.training.detection import DoctrTask, PQTask
+from pointscene_core.training.loop import train
+from pointscene_core.training.recipe import Recipe
+from pointscene_core.training.rooms import RoomPool
+from pointscene_core.training.task import Task
+from pointscene_core.training.transfer import transfer
+from pointscene_core.weights.store import SHIPPED, read_weights, weights_path
+
+PRESETS: dict[str, dict[str, Any]] = {"pq": PQ_PRESETS, "doctr": DOCTR_PRESETS, "shape": SHAPE_PRESETS}
+
+
+def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> dict[str, float]:
+    """Train `pq`, `doctr` or `shape` into the folder `out`, and return its validation scores."""
+    with _process(device) as device:
+        torch.manual_seed(recipe.seed)  # every process starts from the same weights
+        task, samples = _task(name, recipe, out, device)
+        if recipe.epochs:
+            processes = distributed.get_world_size() if distributed.is_initialized() else 1
+            recipe = replace(recipe, steps=recipe.epochs * math.ceil(samples / (recipe.batch * processes)))
+        return train(name, task, recipe, out)
+
+
+def _task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[Task, int]:
+    """The task, and how many samples make an epoch."""
+    if recipe.preset not in PRESETS[name]:
+        raise InputError(f"unknown preset {recipe.preset!r}: choose from {', '.join(PRESETS[name])}")
+    start = read_weights(_folder(recipe.init), name) if recipe.init else None
+    config = updated(updated(PRESETS[name][recipe.preset], start.config if start else {}), recipe.network, "network")
+    folders = [Path(source.path) for source in recipe.data.sources]
+    held_out = Path(recipe.data.validation) if recipe.data.validation else None
+    libraries = [read_shapes(folder) if name != "pq" else [] for folder in folders]
+    shapes = [shape for library in libraries for shape in library]
+    named = (label for folder in folders for label in read_sample(sample_paths(folder)[0]).classes)
+    classes = recipe.classes or tuple(dict.fromkeys(named))
+
+    task: ShapeTask | PQTask | DoctrTask
+    if name == "shape":
+        task = ShapeTask(config, shapes, classes, recipe.batch, device, read_shapes(held_out) if held_out else ())
+        samples = len(shapes)
+    else:
+        offsets = [0, *accumulate(map(len, libraries))]
+        pool = RoomPool(recipe.data, classes, offsets, name == "doctr" and config.superpoints, device)
+        validation = [read_sample(path) for path in sample_paths(held_out)] if held_out else []
+        samples = pool.added
+        if name == "pq":
+            task = PQTask(config, recipe, pool, validation)
+        else:
+            task = DoctrTask(config, recipe, pool, validation, shapes, _shape_folder(recipe, out))
+    if start:
+        transfer(start, task.network, task.classes)
+    return task, samples
+
+
+def _folder(name: str) -> Path:
+    return SHIPPED if name == "shipped" else Path(name)
+
+
+def _shape_folder(recipe: Recipe, out: Path) -> Path | None:
+    """The recipe's shape model, else the one in `out`, beside the starting weights, or in the package."""
+    if recipe.shape_model:
+        return _folder(recipe.shape_model)
+    folders = (out, _folder(recipe.init or "shipped"), SHIPPED)
+    return next((folder for folder in folders if weights_path(folder, "shape").exists()), None)
+
+
+@contextmanager
+def _process(device: torch.device) -> Iterator[torch.device]:
+    """Join torchrun's process group, if there is one, and take this process's device."""
+    grouped, cuda = int(os.environ.get("WORLD_SIZE", 1)) > 1, device.type == "cuda"
+    if cuda:
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", device.index or 0)))
+        torch.cuda.set_device(device)
+    if grouped:
+        distributed.init_process_group("nccl" if cuda else "gloo")
+    try:
+        with torch.cuda.stream(torch.cuda.Stream() if cuda else None):  # the default stream cannot be recorded
+            yield device
+    finally:
+        if grouped:
+            distributed.destroy_process_group()
