@@ -1,0 +1,56 @@
+"""A folder of simulated rooms, made on several cores."""
+
+import multiprocessing
+import signal
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pointscene_core.data.sample import SUFFIX, write_sample
+from pointscene_core.data.shapes import FILE_NAME, Shape, read_shapes, write_shapes
+from pointscene_core.data.simulator.rooms import Simulator
+from pointscene_core.errors import InputError
+
+_job: tuple[Simulator, Path]  # of this process
+
+
+def write_rooms(simulator: Simulator, folder: Path, seeds: Sequence[int], workers: int) -> int:
+    """Write the shape library, then the rooms that `folder` lacks. Returns how many were made."""
+    if not (folder / FILE_NAME).exists():
+        write_shapes(simulator.shapes, folder)
+    elif not _same(read_shapes(folder), simulator.shapes):
+        raise InputError(f"{folder} was made with another catalog or split: choose an empty folder")
+    missing = [seed for seed in seeds if not (folder / f"{simulator.name(seed)}{SUFFIX}").exists()]
+    with tqdm(total=len(seeds), initial=len(seeds) - len(missing), unit="room", disable=None) as progress:
+        # The first room compiles the kernels, once for all workers.
+        here = len(missing) if workers == 1 else 1
+        for seed in missing[:here]:
+            write_sample(simulator.room(seed), folder)
+            progress.update()
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (simulator, folder))
+        try:
+            for _ in pool.map(_write, missing[here:], chunksize=2):
+                progress.update()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return len(missing)
+
+
+def _same(stored: Sequence[Shape], shapes: Sequence[Shape]) -> bool:
+    return len(stored) == len(shapes) and all(
+        a.name == b.name and np.array_equal(a.mesh.faces, b.mesh.faces) for a, b in zip(stored, shapes, strict=True)
+    )
+
+
+def _start(simulator: Simulator, folder: Path) -> None:
+    global _job
+    _job = simulator, folder
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+
+
+def _write(seed: int) -> None:
+    simulator, folder = _job
+    write_sample(simulator.room(seed), folder)

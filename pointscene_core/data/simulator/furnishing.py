@@ -1,0 +1,118 @@
+"""What each kind of room holds, and the clutter that is spread over it."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from pointscene_core.data.furniture import KINDS
+from pointscene_core.data.simulator.fittings import bathing, kitchen, lavatory, washing
+from pointscene_core.data.simulator.groups import (
+    conference,
+    desk_rows,
+    dining,
+    media,
+    row_of,
+    sitting,
+    sleeping,
+    wall_screen,
+    workplace,
+)
+from pointscene_core.data.simulator.stage import Item, Stage
+
+Group = Callable[[Stage], None]
+
+_shelves = partial(row_of, kinds={"bookshelf": 5, "low_bookshelf": 2.5, "library_wall": 1.5, "rack": 1.2}, most=2)
+_wardrobes = partial(row_of, kinds={"wardrobe": 5, "dresser": 5, "sideboard": 1}, most=1)
+_cupboards = partial(row_of, kinds={"sideboard": 5, "dresser": 2, "console_table": 2, "wardrobe": 1}, most=1)
+_files = partial(row_of, kinds={"filing_cabinet": 4, "locker": 2, "sideboard": 4}, most=3)
+_armchairs = partial(row_of, kinds={"armchair": 1}, most=4)
+_chairs = partial(row_of, kinds={"dining_chair": 4, "office_chair": 2, "armchair": 3, "stool": 1}, most=2)
+_bins = partial(row_of, kinds={"trash_bin": 1}, most=2)
+_machines = partial(row_of, kinds={"copier": 3, "washing_machine": 2, "mini_fridge": 2, "equipment": 2}, most=1)
+_tables = partial(row_of, kinds={"dining_table": 4, "side_table": 3, "console_table": 2, "island": 1}, most=2)
+
+# Groups in the order that they claim space, each with how many a room of about 16 square metres has.
+_RECIPES: dict[str, dict[Group, float]] = {
+    "bedroom": {sleeping: 1, _wardrobes: 1.3, workplace: 0.6, sitting: 0.15, media: 0.25, _shelves: 0.45,
+                _chairs: 0.3, _bins: 0.35},
+    "living": {sitting: 1.1, media: 0.75, _shelves: 0.8, dining: 0.35, workplace: 0.25, _cupboards: 0.6, _chairs: 0.4,
+               _bins: 0.15},
+    "office": {workplace: 1.9, _shelves: 0.8, _files: 0.8, sitting: 0.18, dining: 0.15, _chairs: 0.6, _bins: 0.6,
+               wall_screen: 0.12, _machines: 0.15},
+    "meeting": {conference: 1, wall_screen: 0.7, _files: 0.3, _chairs: 0.6, _bins: 0.5, _tables: 0.2, _shelves: 0.15},
+    "classroom": {desk_rows: 1, workplace: 0.4, wall_screen: 0.2, _files: 0.3, _shelves: 0.2, _bins: 0.4},
+    "lounge": {sitting: 0.9, _armchairs: 1, dining: 0.6, _tables: 0.4, wall_screen: 0.25, _shelves: 0.3, _bins: 0.4},
+    "kitchen": {kitchen: 1, dining: 0.7, _bins: 0.8, _cupboards: 0.4, _shelves: 0.2},
+    "bathroom": {bathing: 0.85, lavatory: 1, washing: 1, _bins: 0.4, _cupboards: 0.15, _machines: 0.08},
+    "corridor": {_cupboards: 0.6, _chairs: 0.4, _bins: 0.5, _shelves: 0.3, _files: 0.3},
+    "storage": {_shelves: 2.5, _machines: 1, _files: 1, _tables: 0.6, _bins: 0.8, washing: 0.2, lavatory: 0.1},
+    "studio": {kitchen: 0.75, sleeping: 0.4, sitting: 0.7, dining: 0.5, media: 0.4, workplace: 0.45, _shelves: 0.5,
+               _wardrobes: 0.3, _bins: 0.3, _chairs: 0.2},
+}  # fmt: skip
+_ONCE = {kitchen, bathing, sleeping, conference, desk_rows, media}
+_STRAYS = [name for name, kind in KINDS.items() if kind.mount == "floor" and kind.label != "bathtub"]
+_ON_FLOOR = {
+    "box": 5, "bag": 4, "heap": 3, "plant": 2.5, "floor_lamp": 1.5, "floor_device": 2.5, "ottoman": 1, "coat_rack": 0.6,
+    "equipment": 1,
+}  # fmt: skip
+_ON_TOPS = {"small_item": 5, "books": 4, "small_plant": 1, "table_lamp": 1.2, "appliance": 0.8, "laptop": 0.6,
+            "kitchenware": 0.8, "box": 0.6, "bag": 0.3}  # fmt: skip
+_ON_SEATS = {"pillow": 5, "heap": 3, "bag": 1, "books": 0.5}
+# How many of each hang in a room of about 16 square metres, and the range of the height of their middles.
+_ON_WALLS = {
+    "picture": (1.1, 1.3, 1.8), "whiteboard": (0.12, 1.35, 1.6), "wall_shelf": (0.22, 1.3, 1.9),
+    "wall_cabinet": (0.1, 1.6, 1.9), "hanging_clothes": (0.35, 1.1, 1.4), "wall_box": (0.7, 1.1, 2.0),
+    "radiator": (0.15, 0.45, 0.55), "air_conditioner": (0.1, 2.0, 2.3),
+}  # fmt: skip
+
+
+def furnish(stage: Stage) -> None:
+    dice = stage.dice
+    for stage.room in stage.plan.rooms:
+        first, size = len(stage.items), max(0.85, (stage.room.area / 16) ** 0.7)
+        fullness = dice.uniform(0.8, 1.4) if dice.chance(0.96) else 0.1
+        if stage.room.area > 18 and dice.chance(0.06):
+            stage.by_wall(stage.draw("stairs"), front=0.0, gap=0.0)
+        for group, mean in _RECIPES[stage.room.purpose].items():
+            wanted = min(mean, 1.0) if group in _ONCE or stage.room.purpose == "bathroom" else mean * size * fullness
+            for _ in range(int(wanted + dice.random())):
+                group(stage)
+        for _ in range(dice.count(0.5 * size)):
+            _drop(stage, dice.choice(_STRAYS))
+        _hang(stage, size)
+        for item in stage.items[first:]:
+            _litter(stage, item)
+        for _ in range(dice.count(stage.room.area**0.7 * 0.45 * stage.mess)):
+            _drop(stage, dice.weighted(_ON_FLOOR))
+        if dice.chance(0.06):
+            stage.in_open(stage.draw("person"), any_yaw=True)
+
+
+def _drop(stage: Stage, kind: str) -> None:
+    thing = stage.draw(kind)
+    if stage.dice.chance(0.7):
+        stage.by_wall(thing, front=0.0)
+    else:
+        stage.in_open(thing, any_yaw=stage.dice.chance(0.6))
+
+
+def _hang(stage: Stage, size: float) -> None:
+    dice = stage.dice
+    for kind, (mean, low, high) in _ON_WALLS.items():
+        for _ in range(dice.count(mean * size)):
+            thing = stage.draw(kind)
+            stage.by_wall(thing, max(0.1, dice.uniform(low, high) - thing.height / 2), front=0.15, gap=0.004)
+    for _ in range(dice.count(0.8 * size)):
+        lamp = stage.draw("ceiling_lamp")
+        if stage.plan.height - lamp.height > 1.55:
+            stage.put(lamp, stage.floor_pose(central=True), stage.plan.height - lamp.height)
+
+
+def _litter(stage: Stage, host: Item) -> None:
+    dice, (_, depth, width, _) = stage.dice, host.thing
+    soft = host.label in ("bed", "sofa", "chair")
+    rate = 0.3 if host.label == "chair" else 0.7 if soft else 1.4 if host.label == "table" else 2.8
+    if len(host.thing.piece.tops):
+        for _ in range(dice.count(rate * stage.mess * min(2.0, (depth * width) ** 0.6))):
+            turn = dice.gauss(0, 0.1) if dice.chance(0.6) else dice.uniform(0, math.tau)
+            stage.on_top(host, stage.draw(_ON_SEATS if soft else _ON_TOPS), turn=turn)

@@ -1,0 +1,85 @@
+"""Labels for what a scan shows: an object or wall that left almost no points has none."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pointscene_core.data.sample import Sample
+from pointscene_core.data.simulator.plan import Plan, Side
+from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
+from pointscene_core.labels import LABELS
+
+MOST_OBJECTS, MOST_WALLS = 64, 32
+_LEAST_DEPTH = {"door": 0.1, "window": 0.12, "display": 0.12, "curtain": 0.1, "shower_curtain": 0.1, "picture": 0.06}
+_REACH = 0.1  # metres past its box within which a point can still be an object's
+_CELL = 0.1  # metres: the grid on which a wall's coverage is counted
+
+
+def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape_rows: Mapping[str, int]) -> Sample:
+    x0, y0, x1, y1 = stage.plan.extent
+    margin = 0.0 if stage.plan.is_tile else 0.5
+    order = np.argsort(owners, kind="stable")
+    starts = np.searchsorted(owners[order], FIRST_ITEM + np.arange(len(stage.items) + 1))
+    found = []
+    for index, item in enumerate(stage.items):
+        x, y, z, depth, width, height, yaw = item.box
+        if item.label not in LABELS or not (x0 - margin < x < x1 + margin and y0 - margin < y < y1 + margin):
+            continue
+        depth = max(depth, _LEAST_DEPTH.get(item.label, 0.0))
+        rows = order[starts[index] : starts[index + 1]]
+        own = points[rows]
+        forward, left = item.pose.locate(own[:, 0], own[:, 1])
+        outside = np.maximum(
+            np.maximum(abs(forward) - depth / 2, abs(left) - width / 2), abs(own[:, 2] - z) - height / 2
+        )
+        rows = rows[outside < _REACH]
+        face = max(depth * width, width * height, depth * height)
+        if len(rows) >= max(12, face * (18 if item.label == "window" else 45)):
+            found.append((item, rows, (x, y, z, depth, width, height, (yaw + np.pi) % (2 * np.pi) - np.pi)))
+    found = sorted(found, key=lambda entry: -len(entry[1]))[:MOST_OBJECTS]
+    instances = np.full(len(points), -1, np.int16)
+    for row, (_, rows, _) in enumerate(found):
+        instances[rows] = row
+    return Sample(
+        name,
+        LABELS,
+        points,
+        np.array([box for _, _, box in found], np.float32).reshape(-1, 7),
+        np.array([LABELS.index(item.label) for item, _, _ in found], np.int16),
+        instances,
+        _seen_walls(stage.plan, points),
+        np.array([shape_rows[i.thing.piece.shape.name] if i.has_shape else -1 for i, _, _ in found], np.int32),
+    )
+
+
+def _seen_walls(plan: Plan, points: np.ndarray) -> np.ndarray:
+    upright = points.compress((points[:, 2] > 0.12) & (points[:, 2] < plan.height - 0.12), 0)
+    x, y, z = np.ascontiguousarray(upright[:: 1 + len(upright) // 40000].T)
+    walls = []
+    for side in (side for room in plan.rooms for side in room.sides if side.length >= 0.2):
+        if span := _seen_span(side, x, y, z):
+            walls.append((span[1] - span[0], *side.at(span[0])[:2], *side.at(span[1])[:2], 0.0, plan.height))
+    return np.array(sorted(walls, reverse=True)[:MOST_WALLS], np.float32).reshape(-1, 7)[:, 1:].copy()
+
+
+def _seen_span(side: Side, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[float, float] | None:
+    """The stretch of a wall that was scanned. It runs on across doorways and behind the furniture that hides it."""
+    along, out = side.origin.locate(x, y)
+    near = np.flatnonzero((out > -0.055) & (out < 0.65) & (along > 0.04) & (along < side.length - 0.04))
+    columns, on_wall = (along[near] / _CELL).astype(int), out[near] < 0.07
+    covered = np.zeros((int(side.length / _CELL) + 1, 64), bool)
+    covered[columns[on_wall], (z[near[on_wall]] / _CELL).astype(int)] = True
+    filled = covered.sum(1)
+    if filled.sum() * _CELL**2 < min(0.7, 0.45 * side.length):
+        return None
+    seen = np.flatnonzero((filled >= 3) | (np.bincount(columns, minlength=len(filled)) >= 12))
+    if not len(seen):
+        return None
+    start, end = seen[0] * _CELL, min((seen[-1] + 1) * _CELL, side.length)
+    for low, high, _, _ in side.holes:
+        if low - 0.2 < start < high + 0.2 and low < 0.4:
+            start = 0.0
+        if low - 0.2 < end < high + 0.2 and side.length - high < 0.4:
+            end = side.length
+    start, end = 0.0 if start < 0.35 else start, side.length if side.length - end < 0.35 else end
+    return (start, end) if end - start >= 0.2 else None

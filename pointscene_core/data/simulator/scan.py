@@ -1,0 +1,140 @@
+"""A furnished stage as a scanner's map of it."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from pointscene_core.cloud.thinning import thin
+from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.simulator.render import back_project, render
+from pointscene_core.data.simulator.sensors import Sensor, carry, drifted, measure
+from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
+from pointscene_core.data.simulator.surface import extract, sample_points
+from pointscene_core.data.simulator.volume import close_room, fill_shadows, fuse, smooth
+from pointscene_core.detections import POINT_SPACING
+from pointscene_core.geometry.boxes import turn_about_z
+
+_MOST_VOXELS = 1.6e6
+Cloud = tuple[np.ndarray, np.ndarray]  # points [N, 3] float32 and their owners [N]
+
+
+def scan(stage: Stage, sensor: Sensor) -> Cloud:
+    """The map, thinned to `POINT_SPACING` as the parser thins its input."""
+    dice, plan = stage.dice, stage.plan
+    margin = 0.0 if plan.is_tile else 0.4 if sensor.unknown == "closed" else dice.choice((0.45, 0.45, 0.8, 1.8))
+    x0, y0, x1, y1 = plan.extent
+    bounds = np.array([[x0 - margin, y0 - margin, -0.2], [x1 + margin, y1 + margin, plan.height + 0.2]])
+    cell = (
+        dice.weighted({0.05: 6, 0.02: 0.5, 0.03: 0.7, 0.04: 0.7, 0.06: 0.5, 0.08: 0.7, 0.1: 1})
+        if dice.chance(0.24)
+        else 0
+    )
+    density = 1500 if cell else dice.scale(400, 1800) if dice.chance(0.92) else dice.scale(120, 400)
+    _hide_parts(stage)
+    cloud = _map(stage, sensor, bounds, density)
+    cloud = _lose_patches(cloud, stage, sensor)
+    points, owners = _add_debris(cloud, bounds, dice) if sensor.unknown == "open" else cloud
+    _warp(points, owners, sensor, dice)
+    if cell:
+        yaw, shift = dice.uniform(0, math.tau) * dice.chance(0.65), dice.arrays.random(3)
+        points, owners = _thinned((np.floor(turn_about_z(points, yaw) / cell + shift), owners), 1.0)
+        points = turn_about_z((points + 0.5 - shift) * cell, -yaw).astype(np.float32)
+    return _thinned((points, owners), POINT_SPACING)
+
+
+def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cloud:
+    dice, cameras = stage.dice, carry(stage, sensor)
+    frames = measure(render(*stage.triangles(), cameras), sensor, stage)
+    cameras = drifted(cameras, sensor.drift, dice)
+    if not sensor.voxel:
+        points, owners = back_project(frames, cameras)
+        (x0, y0, _), (x1, y1, _) = bounds.tolist()
+        keep = (points[:, 0] > x0) & (points[:, 0] < x1) & (points[:, 1] > y0) & (points[:, 1] < y1)
+        cloud = _select((points, owners), keep)
+        if density > 900:
+            return cloud
+        cloud = _thinned(cloud, 0.025)
+        return _select(cloud, dice.arrays.random(len(cloud[0])) < density / 1100)
+    voxel = max(sensor.voxel, float(np.cbrt((bounds[1] - bounds[0]).prod() / _MOST_VOXELS)))
+    bounds = bounds - [dice.arrays.random(3) * voxel, np.zeros(3)]
+    volume = fuse(frames, cameras, bounds, voxel, sensor.band * voxel / sensor.voxel, sensor.carving)
+    if sensor.shadows:
+        fill_shadows(volume, sensor.shadows)
+    if sensor.blur:
+        smooth(volume, sensor.blur)
+    if sensor.unknown == "closed":
+        close_room(volume, stage.plan, dice.scale(0.004, 0.05))
+    triangles, owners = extract(volume)
+    points, rows = sample_points(triangles, density, dice.arrays)
+    return points, owners.take(rows)
+
+
+def _hide_parts(stage: Stage) -> None:
+    """Some chairs have mesh backs or chrome legs, which a depth sensor looks through."""
+    for item in stage.items:
+        if item.label == "chair" and item.thing.piece.kind != "armchair":
+            if stage.dice.chance(0.06):
+                item.triangles = item.triangles[item.triangles[..., 2].max(1) < stage.dice.uniform(0.62, 0.8)]
+            if stage.dice.chance(0.2):
+                item.triangles = item.triangles[item.triangles[..., 2].min(1) > 0.3]
+
+
+def _waves(points: np.ndarray, wavelength: float, dice: Dice, channels: int = 1, count: int = 6) -> np.ndarray:
+    """Smooth random fields [channels, N] of unit variance at `points` [N, 3]."""
+    rng = dice.arrays
+    directions = rng.normal(0, math.tau / wavelength / math.sqrt(3), (count, 3)).astype(np.float32)
+    mix = rng.normal(size=(channels, count))
+    mix *= math.sqrt(2) / np.linalg.norm(mix, axis=1, keepdims=True)
+    phases = directions @ points.T + rng.uniform(0, math.tau, (count, 1)).astype(np.float32)
+    return mix.astype(np.float32) @ np.sin(phases, out=phases)
+
+
+def _lose_patches(cloud: Cloud, stage: Stage, sensor: Sensor) -> Cloud:
+    """Holes, which are larger on some things than on others, and the ragged ends of a half-finished or cropped map."""
+    dice, (points, owners) = stage.dice, cloud
+    keep = np.ones(len(points), bool)
+    if sensor.holes:
+        patches = 0.85 * _waves(points, dice.scale(0.7, 2.0), dice)[0] + 0.53 * _waves(points, 0.3, dice)[0]
+        lost = sensor.holes * dice.arrays.lognormal(-0.3, 0.9, FIRST_ITEM + len(stage.items))
+        lost[:FIRST_ITEM] = sensor.holes * 0.6
+        keep = patches > ndtri(np.minimum(lost, 0.55)).take(owners)
+        if dice.chance(0.16):
+            middle, heading = stage.floor_pose(central=True), dice.uniform(0, math.tau)
+            beyond, _ = middle._replace(yaw=heading).locate(points[:, 0], points[:, 1])
+            keep &= beyond + 0.12 * patches < dice.uniform(0.8, 2.2)
+        if dice.chance(0.15):
+            keep &= points[:, 2] + 0.1 * patches < dice.uniform(1.6, 2.4)
+    if dice.chance(0.12):
+        keep &= points[:, 2] < dice.uniform(1.9, stage.plan.height - 0.05)
+    return _select(cloud, keep)
+
+
+def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
+    """Scraps that float near real surfaces, and stray points anywhere."""
+    rng, (points, owners) = dice.arrays, cloud
+    extra = [rng.uniform(bounds[0], bounds[1], (dice.choice((0, 0, 0, 20, 200)), 3))]
+    for _ in range(dice.choice((0, 0, 3, 12)) if len(points) else 0):
+        centre = points[dice.randrange(len(points))] + rng.normal(0, 0.15, 3)
+        extra.append(centre + rng.normal(size=(dice.randint(3, 60), 2)) @ rng.normal(0, 0.03, (2, 3)))
+    scraps = np.concatenate(extra, dtype=np.float32)
+    return np.concatenate([points, scraps]), np.concatenate([owners, np.zeros(len(scraps), owners.dtype)])
+
+
+def _warp(points: np.ndarray, owners: np.ndarray, sensor: Sensor, dice: Dice) -> None:
+    """Bend the whole map a little, and ripple the objects in it."""
+    if sensor.unknown == "open" or dice.chance(0.3):
+        points += _waves(points, dice.uniform(3, 8), dice, 3, 4).T * np.float32(dice.uniform(0.0, 0.011))
+    rows = np.flatnonzero(owners >= FIRST_ITEM)
+    points[rows] += _waves(points.take(rows, 0), dice.uniform(0.2, 0.5), dice, 3).T * np.float32(sensor.lumps)
+
+
+def _select(cloud: Cloud, keep: np.ndarray) -> Cloud:
+    return cloud[0].compress(keep, 0), cloud[1].compress(keep)
+
+
+def _thinned(cloud: Cloud, spacing: float) -> Cloud:
+    points, voxel_of_point = thin(cloud[0], spacing)
+    owners = np.empty(len(points), cloud[1].dtype)
+    owners[voxel_of_point] = cloud[1]
+    return points, owners
