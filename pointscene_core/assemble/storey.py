@@ -4,25 +4,91 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pointscene_core.assemble.columns import build_columns, mark_furniture
+from pointscene_core.assemble.instances import claim_points
+from pointscene_core.assemble.merging import Candidates, merge_networks, rank
+from pointscene_core.assemble.placement import holding_walls, keep_inside
+from pointscene_core.assemble.rooms import close_rooms
+from pointscene_core.assemble.seams import merge_tiles
 from pointscene_core.assemble.tile import Mesher, Tile
+from pointscene_core.assemble.walls import Outline, find_walls
 from pointscene_core.geometry.boxes import yaw_quaternions
-from pointscene_core.geometry.overlap import suppress
-from pointscene_core.scene import Scene, SceneObject
+from pointscene_core.geometry.similarity import scale_mesh
+from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
+from pointscene_core.labels import IN_WALL, OPENINGS
+from pointscene_core.scene import Mesh, Room, Scene, SceneObject, Wall
 
 __all__ = ["Tile", "assemble_storey"]
+
+MIN_WALL_LENGTH = 0.15  # metres: shorter ones only shape their room's polygon
+TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
 
 
 def assemble_storey(
     points: np.ndarray, tiles: Sequence[Tile], classes: Sequence[str], min_score: float, mesher: Mesher | None = None
 ) -> Scene:
-    """The scene of `points` [N, 3], in their level frame, with ids from 1."""
-    found = [detections for tile in tiles for detections in tile.detections]
-    boxes = np.concatenate([np.empty((0, 7)), *(f.boxes for f in found)])
-    scores = np.concatenate([np.empty((0, len(classes))), *(f.class_scores for f in found)])
-    kept = [k for k in suppress(boxes, scores.max(1), scores.argmax(1), 0.25) if scores[k].max() >= min_score]
-    turns = yaw_quaternions(boxes[:, 6])
-    objects = tuple(
-        SceneObject(i + 1, classes[scores[k].argmax()], float(scores[k].max()), boxes[k, :3], boxes[k, 3:6], turns[k])
-        for i, k in enumerate(kept)
+    """The scene of `points` [N, 3], in their level frame, with ids from 1: objects best first, then walls, then rooms.
+
+    `min_score` only shortens the list of objects: no score, box, wall or room depends on it.
+    """
+    points, classes = np.ascontiguousarray(points, np.float64), tuple(classes)
+    if not len(points) or not tiles:
+        return Scene(floors=(0.0,), points=points, instances=np.zeros(len(points), np.int32))
+    parts = [merge_networks(tile.detections, classes, index) for index, tile in enumerate(tiles)]
+    found = rank(merge_tiles(points, tiles, parts, classes), classes, min(min_score, SURE_FURNITURE))
+
+    columns = build_columns(points)
+    standing = np.array([label not in OPENINGS | {"picture", "display"} for label in classes])[found.labels]
+    tall = found.boxes[:, 2] + found.boxes[:, 5] / 2 > TALL_FURNITURE
+    mark_furniture(columns, found.boxes[standing & tall & (found.scores >= SURE_FURNITURE)])
+    outline = find_walls(columns, tiles)
+    reported = np.flatnonzero(wall_lengths(outline.rows) >= MIN_WALL_LENGTH)
+    wall_rows = outline.rows[reported]
+
+    found = found.take(found.scores >= min_score)
+    solid = np.array([label not in IN_WALL for label in classes])[found.labels]
+    found.boxes[:], clear_of_walls = keep_inside(found.boxes, solid, wall_rows)
+    owner, counts = claim_points(points, columns, tiles, found, clear_of_walls)
+    if not counts.all():
+        found, owner = found.take(counts > 0), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
+
+    walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1)
+    labels = [classes[label] for label in found.labels.tolist()]
+    objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
+    wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
+    rooms = _rooms(outline, wall_ids, len(objects) + len(walls) + 1)
+    return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=owner)
+
+
+def _meshes(found: Candidates, labels: list[str], tiles: Sequence[Tile], mesher: Mesher | None) -> list[Mesh | None]:
+    """Each object's mesh in its box. One without a shape code gets the zero code, which is its class's usual shape."""
+    widths = [d.shape_codes.shape[1] for tile in tiles for d in tile.detections if d.shape_codes is not None]
+    if mesher is None or not labels:
+        return [None] * len(labels)
+    codes = np.zeros((len(labels), max(widths, default=0)), np.float32)
+    for code, tile, (network, row) in zip(codes, found.tiles.tolist(), found.codes.tolist(), strict=True):
+        if network >= 0 and (known := tiles[tile].detections[network].shape_codes) is not None:
+            code[:] = known[row]
+    return [scale_mesh(mesh, box[3:6]) for mesh, box in zip(mesher(codes, labels), found.boxes, strict=True)]
+
+
+def _objects(
+    found: Candidates, labels: list[str], meshes: list[Mesh | None], wall_rows: np.ndarray, walls: Sequence[Wall]
+) -> tuple[SceneObject, ...]:
+    openings = [k for k, label in enumerate(labels) if label in OPENINGS]
+    holders = holding_walls(found.boxes[openings], wall_rows) if openings else {}
+    wall_of = {openings[opening]: walls[wall].id for opening, wall in holders.items()}
+    parts = zip(labels, found.scores.tolist(), found.boxes, yaw_quaternions(found.boxes[:, 6]), meshes, strict=True)
+    return tuple(
+        SceneObject(k + 1, label, score, box[:3], box[3:6], rotation, mesh, wall_of.get(k))
+        for k, (label, score, box, rotation, mesh) in enumerate(parts)
     )
-    return Scene(objects, floors=(0.0,), points=points.astype(np.float64), instances=np.zeros(len(points), np.int32))
+
+
+def _rooms(outline: Outline, wall_ids: dict[int, int], first_id: int) -> tuple[Room, ...]:
+    rooms = []
+    for index, room in enumerate(close_rooms(outline)):
+        floor = np.column_stack([room.polygon, np.zeros(len(room.polygon))])
+        walls = tuple(wall_ids[row] for row in room.walls if row in wall_ids)
+        rooms.append(Room(first_id + index, 0, floor, floor + np.array([0, 0, room.height]), walls))
+    return tuple(rooms)

@@ -23,3 +23,7 @@ class Tile:
     rows: np.ndarray
     core: tuple[float, float, float, float]
     detections: tuple[Detections, ...]
+
+    def touches_core(self, bounds: np.ndarray) -> np.ndarray:
+        """Which rectangles of `bounds` [K, 4] (x0, y0, x1, y1) reach into the core, as [K] bool."""
+        return ((bounds[:, 2:] >= self.core[:2]) & (bounds[:, :2] <= self.core[2:])).all(1)

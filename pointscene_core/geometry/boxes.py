@@ -31,6 +31,27 @@ def box_corners(boxes: np.ndarray) -> np.ndarray:
     return turn_about_z(UNIT_CORNERS * boxes[:, None, 3:6], boxes[:, 6:]) + boxes[:, None, :3]
 
 
+def box_bounds(boxes: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    """The rectangles [K, 4] (x0, y0, x1, y1) that lie `margin` outside the footprints of `boxes` [K, 7]."""
+    cos, sin = np.abs(np.cos(boxes[:, 6:])), np.abs(np.sin(boxes[:, 6:]))
+    half = (cos * boxes[:, 3:5] + sin * boxes[:, 4:2:-1]) / 2 + margin
+    return np.concatenate([boxes[:, :2] - half, boxes[:, :2] + half], axis=1)
+
+
+def thickened(boxes: np.ndarray, least: float) -> np.ndarray:
+    """`boxes` [K, 7] with no side under `least`: the overlap of thin boxes says little about whether they agree."""
+    return np.concatenate([boxes[:, :3], np.maximum(boxes[:, 3:6], least), boxes[:, 6:]], axis=1)
+
+
+def facing_like(boxes: np.ndarray, yaw: np.ndarray) -> np.ndarray:
+    """The same `boxes` [..., 7], each described from the side whose direction is nearest to `yaw` [...]."""
+    quarters = np.rint((boxes[..., 6] - yaw) / (np.pi / 2))
+    turned = boxes.copy()
+    turned[..., 3:5] = np.where(quarters[..., None] % 2 == 1, boxes[..., 4:2:-1], boxes[..., 3:5])
+    turned[..., 6] -= quarters * (np.pi / 2)
+    return turned
+
+
 def points_in_boxes(points: np.ndarray, boxes: np.ndarray, margin: float = 0.0) -> np.ndarray:
     """Which `points` [N, 3] lie within `margin` of each of `boxes` [K, 7], as [K, N] bool."""
     inside = np.empty((len(boxes), len(points)), bool)

@@ -4,16 +4,19 @@ import numpy as np
 from numba import njit
 
 
-def box_intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The volume [K, L] that each of the boxes `a` [K, 7] shares with each of `b` [L, 7]."""
-    return _shared_volumes(box_rows(a), box_rows(b))
-
-
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union [K, L] of the boxes `a` [K, 7] and `b` [L, 7]. A box without volume overlaps nothing."""
     a, b = box_rows(a), box_rows(b)
-    shared = _shared_volumes(a, b)
-    return shared / np.maximum(a[:, 3:6].prod(1)[:, None] + b[:, 3:6].prod(1) - shared, 1e-30)
+    i, j = np.divmod(np.arange(len(a) * len(b)), max(len(b), 1))
+    return pair_overlaps(a, b, i, j)[0].reshape(len(a), len(b))
+
+
+def pair_overlaps(a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the P pairs of boxes `a[i]` and `b[j]`: their IoU [P], and the share of the smaller that is in the larger."""
+    a, b = box_rows(a), box_rows(b)
+    shared = _shared_volumes(a, b, np.ascontiguousarray(i), np.ascontiguousarray(j))
+    first, second = a[:, 3:6].prod(1)[i], b[:, 3:6].prod(1)[j]
+    return shared / np.maximum(first + second - shared, 1e-30), shared / np.maximum(np.minimum(first, second), 1e-30)
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
@@ -71,11 +74,10 @@ def shared_volume(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True)
-def _shared_volumes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = np.empty((len(a), len(b)))
-    for i in range(len(a)):
-        for j in range(len(b)):
-            shared[i, j] = shared_volume(a[i], b[j])
+def _shared_volumes(a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    shared = np.empty(len(i))
+    for pair in range(len(i)):
+        shared[pair] = shared_volume(a[i[pair]], b[j[pair]])
     return shared
 
 

@@ -31,6 +31,26 @@ def wall_normals(walls: np.ndarray) -> np.ndarray:
     return np.column_stack([-along[:, 1], along[:, 0], np.zeros(len(walls))])
 
 
+def wall_bounds(walls: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    """The rectangles [W, 4] (x0, y0, x1, y1) that lie `margin` outside `walls` [W, 4 or more]."""
+    starts, ends = walls[:, :2], walls[:, 2:4]
+    return np.concatenate([np.minimum(starts, ends) - margin, np.maximum(starts, ends) + margin], axis=1)
+
+
+def wall_coordinates(walls: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each of `places` [W, 2] lies along its wall from the start, and how far before it in the room."""
+    (ux, uy), (dx, dy) = wall_directions(walls).T, (places - walls[:, :2]).T
+    return dx * ux + dy * uy, dy * ux - dx * uy
+
+
+def wall_crossings(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far from the starts of the walls `a` and `b` [W, 4 or more] their lines cross; NaN if within 10 degrees."""
+    (ax, ay), (bx, by), (dx, dy) = wall_directions(a).T, wall_directions(b).T, (b[:, :2] - a[:, :2]).T
+    sine = ax * by - ay * bx
+    sine[np.abs(sine) < np.sin(np.radians(10))] = np.nan
+    return (dx * by - dy * bx) / sine, (dx * ay - dy * ax) / sine
+
+
 def wall_rows(walls: Sequence[Wall]) -> np.ndarray:
     """The rows [W, 6] of walls whose frame has z up."""
     corners = np.array([wall.corners for wall in walls]).reshape(-1, 4, 3)

@@ -1,0 +1,133 @@
+"""A storey seen from above: for each small cell of the plan, the heights at which it holds points.
+
+A wall is a line of tall columns, so walls are found by reading a few thousand integers and not the points. Cells come
+in square blocks that exist only where there are points, so memory follows the scanned area.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pointscene_core.geometry.boxes import turn_about_z
+
+CELL = 0.05  # metres
+LAYER = 0.1  # metres of height for each bit; layer 0 is centred on the floor
+TOP_LAYER = 61  # also stands for everything above it
+BLOCK = 16  # cells along a block's side
+ABOVE_FLOOR = ~3  # the layers from 0.15 m up
+
+
+class Columns(NamedTuple):
+    """`blocks` [rows, columns] numbers the blocks from the corner (`x`, `y`); block 0 is empty and stands for all gaps.
+
+    For each cell, `layers` has a bit for each occupied layer, `stats` [cells, 4] the mean x and y (from the corner), the
+    number and the greatest height of its points above the floor, and `furnished` whether tall furniture covers it. The
+    points of block b are the rows `members[starts[b] : starts[b + 1]]`.
+    """
+
+    x: float
+    y: float
+    blocks: np.ndarray
+    layers: np.ndarray
+    stats: np.ndarray
+    furnished: np.ndarray
+    starts: np.ndarray
+    members: np.ndarray
+
+
+def build_columns(points: np.ndarray) -> Columns:
+    """The columns of at least one finite point: `points` [N, 3] float64, contiguous, in the level frame."""
+    side = BLOCK * CELL
+    low_x, low_y, high_x, high_y = _extent(points)
+    # Offset so that neither round coordinates nor voxel centres fall on the edges of cells.
+    x, y = (np.floor(low_x / side - 0.5) * side + CELL / 4, np.floor(low_y / side - 0.5) * side + CELL / 4)
+    blocks = np.zeros((int((high_y - y) / side) + 2, int((high_x - x) / side) + 2), np.int32)
+    cell_of, sizes = np.empty(len(points), np.int64), np.zeros(min(len(points), blocks.size) + 1, np.int64)
+    count = _number_cells(points, x, y, blocks, cell_of, sizes)
+    cells = count * BLOCK * BLOCK
+    starts = np.concatenate([[0], sizes[:count].cumsum()])
+    layers, stats, furnished = np.zeros(cells, np.int64), np.zeros((cells, 4), np.float32), np.zeros(cells, bool)
+    columns = Columns(x, y, blocks, layers, stats, furnished, starts, np.empty(len(points), np.int32))
+    _fill(columns, points, cell_of, starts.copy())
+    return columns
+
+
+def mark_furniture(columns: Columns, boxes: np.ndarray) -> None:
+    """Note the footprints of `boxes` [K, 7], whose tall faces are not to be taken for walls."""
+    for box in boxes:
+        x, y = (np.linspace(-size / 2, size / 2, int(1.5 * size / CELL) + 2) for size in box[3:5] + 2 * CELL)
+        grid = np.column_stack([x.repeat(len(y)), np.tile(y, len(x))])
+        _mark(columns, turn_about_z(grid, box[6]) + box[:2])
+
+
+@njit(cache=True, nogil=True)
+def cell_at(columns: Columns, x: float, y: float) -> int:
+    """The cell at a place, or an empty one."""
+    u, v = (x - columns.x) * (1 / CELL), (y - columns.y) * (1 / CELL)
+    if not (0 <= u < columns.blocks.shape[1] * BLOCK and 0 <= v < columns.blocks.shape[0] * BLOCK):
+        return 0
+    i, j = int(u), int(v)
+    return (columns.blocks[j // BLOCK, i // BLOCK] * BLOCK + j % BLOCK) * BLOCK + i % BLOCK
+
+
+@njit(cache=True, nogil=True)
+def count_layers(bits: int) -> int:
+    """The number of set bits."""
+    bits -= (bits >> 1) & 0x5555555555555555
+    bits = (bits & 0x3333333333333333) + ((bits >> 2) & 0x3333333333333333)
+    return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56
+
+
+@njit(cache=True, nogil=True)
+def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
+    low_x = high_x = points[0, 0]
+    low_y = high_y = points[0, 1]
+    for k in range(len(points)):
+        low_x, high_x = min(low_x, points[k, 0]), max(high_x, points[k, 0])
+        low_y, high_y = min(low_y, points[k, 1]), max(high_y, points[k, 1])
+    return low_x, low_y, high_x, high_y
+
+
+@njit(cache=True, nogil=True)
+def _number_cells(
+    points: np.ndarray, x: float, y: float, blocks: np.ndarray, cell_of: np.ndarray, sizes: np.ndarray
+) -> int:
+    count = 1
+    for k in range(len(points)):
+        i, j = int((points[k, 0] - x) * (1 / CELL)), int((points[k, 1] - y) * (1 / CELL))
+        block = blocks[j // BLOCK, i // BLOCK]
+        if block == 0:
+            block = blocks[j // BLOCK, i // BLOCK] = count
+            count += 1
+        sizes[block] += 1
+        cell_of[k] = (block * BLOCK + j % BLOCK) * BLOCK + i % BLOCK
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _fill(columns: Columns, points: np.ndarray, cell_of: np.ndarray, cursor: np.ndarray) -> None:
+    stats = columns.stats
+    for k in range(len(points)):
+        cell, height = cell_of[k], points[k, 2]
+        block = cell // (BLOCK * BLOCK)
+        columns.members[cursor[block]] = k
+        cursor[block] += 1
+        bit = 1 << int(min(max(height * (1 / LAYER) + 0.5, 0.0), TOP_LAYER))
+        columns.layers[cell] |= bit
+        if bit & ABOVE_FLOOR:
+            stats[cell, 0] += points[k, 0] - columns.x
+            stats[cell, 1] += points[k, 1] - columns.y
+            stats[cell, 2] += 1
+            stats[cell, 3] = max(stats[cell, 3], height)
+    for cell in range(len(stats)):
+        if stats[cell, 2] > 1:
+            stats[cell, 0] /= stats[cell, 2]
+            stats[cell, 1] /= stats[cell, 2]
+
+
+@njit(cache=True, nogil=True)
+def _mark(columns: Columns, places: np.ndarray) -> None:
+    for k in range(len(places)):
+        cell = cell_at(columns, places[k, 0], places[k, 1])
+        columns.furnished[cell] = cell >= BLOCK * BLOCK

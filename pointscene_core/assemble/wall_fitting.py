@@ -1,0 +1,106 @@
+"""Moving a rough wall sideways and turning it until it lies on the scanned surface."""
+
+import numpy as np
+from numba import njit
+
+from pointscene_core.assemble.columns import ABOVE_FLOOR, CELL, Columns, cell_at, count_layers
+from pointscene_core.geometry.walls import wall_lengths
+
+SEARCH = 0.3  # metres to either side
+MAX_SLOPE = 0.2  # of the fitted line against the given one
+INLIER = 0.05  # metres
+SQUARE = 0.04  # metres: a wall under 1 m whose ends are this near to one axis-parallel line is put on it
+HIGH_LAYERS = -1 << 21  # above doors and most furniture; these count three times
+_BIN = 0.025
+_SIDEWAYS, _BINS = round(SEARCH / CELL), 2 * round(SEARCH / _BIN) + 1
+
+
+def fit_walls(columns: Columns, walls: np.ndarray, trust: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fit `walls` [W, 4] (start, end), each thought to be within `trust` metres of its surface.
+
+    Returns the walls, unmoved where there is no surface, and their support [W]: about 1 for each square metre.
+    """
+    fitted, support = np.array(walls, np.float64, order="C"), np.zeros(len(walls))
+    lengths = wall_lengths(fitted)
+    samples = np.empty((int(lengths.max(initial=0) / CELL + 2) * (2 * _SIDEWAYS + 1), 3))
+    _fit(columns, fitted, lengths, trust, samples, np.empty(_BINS + 2), support)
+    for axis in range(2):
+        square = (np.abs(fitted[:, axis] - fitted[:, axis + 2]) < np.minimum(2 * SQUARE, lengths / 3)) & (lengths < 1)
+        fitted[square, axis::2] = (fitted[square, axis : axis + 1] + fitted[square, axis + 2 : axis + 3]) / 2
+    return fitted, support
+
+
+@njit(cache=True, nogil=True)
+def _visible_columns(columns: Columns, x: float, y: float, ux: float, uy: float, half: float, out: np.ndarray) -> int:
+    """Write (along, across, weight) for the columns beside a wall with its middle at (x, y), and return their number.
+
+    A layer counts only if nothing hides it from the room. That sets aside the far face of a partition and the ceiling.
+    """
+    count = 0
+    reach = int(half / CELL)
+    hiding = np.zeros(2 * _SIDEWAYS + 4, np.int64)  # from the previous step, which covers the gaps of a sparse cloud
+    for step in range(-reach, reach + 1):
+        hidden = previous = 0
+        for k in range(len(hiding)):
+            d = (_SIDEWAYS + 3 - k) * CELL
+            cell = cell_at(columns, x + step * CELL * ux - d * uy, y + step * CELL * uy + d * ux)
+            bits = columns.layers[cell]
+            visible = bits & ABOVE_FLOOR & ~(hidden | hiding[k])
+            hiding[k] = hidden
+            hidden, previous = hidden | previous, bits
+            if visible and k >= 3 and count_layers(visible) >= 2:
+                dx, dy = columns.x + columns.stats[cell, 0] - x, columns.y + columns.stats[cell, 1] - y
+                weight = (count_layers(visible) + 2 * count_layers(visible & HIGH_LAYERS)) * CELL / 15
+                out[count, 0], out[count, 1] = dx * ux + dy * uy, dy * ux - dx * uy
+                out[count, 2] = weight * (0.3 if columns.furnished[cell] else 1.0)
+                count += 1
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _fit(
+    columns: Columns,
+    walls: np.ndarray,
+    lengths: np.ndarray,
+    trust: float,
+    samples: np.ndarray,
+    votes: np.ndarray,
+    support: np.ndarray,
+) -> None:
+    """A Hough transform over offset and slope, weighted towards the given line, then least squares on the inliers."""
+    for w in range(len(walls)):
+        half = lengths[w] / 2
+        x, y = (walls[w, 0] + walls[w, 2]) / 2, (walls[w, 1] + walls[w, 3]) / 2
+        ux, uy = (walls[w, 2] - x) / half, (walls[w, 3] - y) / half
+        count = _visible_columns(columns, x, y, ux, uy, half - min(0.1, half / 3), samples)
+        best = offset = slope = 0.0
+        turns = int(min(trust, MAX_SLOPE * half) / _BIN)
+        for turn in range(-turns, turns + 1):
+            tried = turn * _BIN / half
+            for b in range(len(votes)):
+                votes[b] = 0.0
+            for k in range(count):
+                b = int((samples[k, 1] - tried * samples[k, 0] + SEARCH) / _BIN + 1.5)
+                if 0 <= b < len(votes):
+                    votes[b] += samples[k, 2]
+            for b in range(1, _BINS + 1):
+                d = (b - 1) * _BIN - SEARCH
+                prior = 1 + (d * d + (turn * _BIN) ** 2) / (trust * trust) + (tried / MAX_SLOPE) ** 2 / 4
+                score = (votes[b] + 0.7 * (votes[b - 1] + votes[b + 1])) / prior
+                if score > best:
+                    best, offset, slope = score, d, tried
+        for _ in range(2):
+            n = sum_s = sum_d = sum_ss = sum_sd = 0.0
+            for k in range(count):
+                s, weight = samples[k, 0], samples[k, 2]
+                d = samples[k, 1] - offset - slope * s
+                if abs(d) < INLIER:
+                    n, sum_s, sum_d = n + weight, sum_s + weight * s, sum_d + weight * d
+                    sum_ss, sum_sd = sum_ss + weight * s * s, sum_sd + weight * s * d
+            if n > 0:
+                change = (sum_sd - sum_s * sum_d / n) / (sum_ss - sum_s * sum_s / n + 0.02 * n)
+                offset, slope, support[w] = offset + (sum_d - change * sum_s) / n, slope + change, n
+        for end in range(2):
+            d = offset + slope * (half if end else -half)
+            walls[w, 2 * end] -= d * uy
+            walls[w, 2 * end + 1] += d * ux
