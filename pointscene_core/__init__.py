@@ -1,1 +1,32 @@
 """Object boxes, walls, rooms and meshes from indoor point clouds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pointscene_core.errors import InputError
+    from pointscene_core.export.save import save_scene
+    from pointscene_core.export.scene_json import read_scene
+    from pointscene_core.cloud.reading import read_cloud
+    from pointscene_core.parser import SceneParser
+    from pointscene_core.scene import Scene
+    from pointscene_core.stream import SceneStream
+
+__all__ = ["InputError", "Scene", "SceneParser", "SceneStream", "read_cloud", "read_scene", "save_scene"]
+
+_MODULES = {
+    "InputError": "errors",
+    "Scene": "scene",
+    "SceneParser": "parser",
+    "SceneStream": "stream",
+    "read_cloud": "cloud.reading",
+    "read_scene": "export.scene_json",
+    "save_scene": "export.save",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `pointscene --help` does not wait for PyTorch."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,6 +1,7 @@
 """Turn indoor point clouds into object boxes, walls, rooms and meshes."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,7 +28,7 @@ def build_parser(words: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else list(argv)
+    words = _with_axes_attached(sys.argv[1:] if argv is None else argv)
     args = build_parser(words).parse_args(words)
     try:
         return args.run(args)
@@ -36,3 +37,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _with_axes_attached(argv: Sequence[str]) -> list[str]:
+    """`--up -y` as `--up=-y`, since argparse would take the axis for a flag."""
+    words: list[str] = []
+    for word in argv:
+        if words[-1:] == ["--up"] and re.fullmatch("[-+][xyz]", word):
+            words[-1] += f"={word.removeprefix('+')}"
+        else:
+            words.append(word)
+    return words

@@ -15,3 +15,13 @@ class RawCloud:
     points: np.ndarray
     colors: np.ndarray | None = None
     distances: np.ndarray | None = None
+
+
+def byte_colors(colors: np.ndarray) -> np.ndarray:
+    """uint8 colours from those that run to 1.0, to 255 or to 65,535."""
+    if colors.dtype == np.uint8:
+        return colors
+    colors = np.nan_to_num(colors, posinf=0, neginf=0)
+    brightest = colors.max(initial=0)
+    scale = 255 if brightest <= 1.001 and colors.dtype.kind == "f" else 1 if brightest <= 255 else 1 / 257
+    return np.clip(colors * np.float32(scale) + 0.5, 0, 255).astype(np.uint8)

@@ -1,0 +1,90 @@
+"""Find the objects, walls and rooms in cloud files, meshes or bags."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pointscene_core.cloud.limits import METRES_PER_UNIT, UP_AXES
+from pointscene_core.defaults import MIN_SCORE, MODELS
+from pointscene_core.errors import InputError
+
+if TYPE_CHECKING:
+    from pointscene_core.cloud.raw import RawCloud
+    from pointscene_core.parser import SceneParser
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="PLY, PCD, LAS, LAZ, OBJ, GLB, XYZ, CSV, NPY or a bag")
+    add("--out", type=Path, required=True, metavar="DIR", help="each input's files go to DIR/<its stem>/")
+    add("--up", choices=("auto", *UP_AXES), default="auto", metavar="AXIS", help="auto, z, y, x, -z, -y or -x (auto)")
+    add("--units", choices=tuple(METRES_PER_UNIT), default="m", help="the input's units, which the results keep (m)")
+    add("--distance-field", metavar="NAME", help="the field of signed distances, if the points are TSDF voxels")
+    add("--topic", help="the map's topic, in a bag that has clouds on several")
+    add_network_arguments(parser)
+
+
+def add_network_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", choices=MODELS, default="both", help="pq gives boxes and walls, doctr masks and meshes (both)")
+    add("--min-score", type=float, default=MIN_SCORE, metavar="S", help="leave out less certain objects (%(default)s)")
+    add("--device", default="auto", metavar="D", help="auto, cpu, cuda or cuda:N (auto)")
+    add("--ops", default="auto", metavar="B", help="the operators' back end: auto, reference or upstream (auto)")
+    add("--weights", type=Path, metavar="DIR", help="a folder of weights to use in place of the shipped ones")
+
+
+def load_parser(args: argparse.Namespace) -> "SceneParser":
+    from pointscene_core.parser import SceneParser
+
+    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pointscene_core.cloud.reading import read_cloud
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    parser, failed = load_parser(args), False
+    for path, name in zip(args.inputs, folder_names(args.inputs), strict=True):
+        try:
+            cloud = read_cloud(path, args.distance_field, args.topic, args.units)
+            parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units)
+        except (InputError, OSError) as error:
+            print(f"pointscene: {path}: {error}", file=sys.stderr)
+            failed = True
+    return int(failed)
+
+
+def parse_and_save(
+    parser: "SceneParser", cloud: "RawCloud", name: str, folder: Path, up: str = "auto", units: str = "m"
+) -> None:
+    """Parse one cloud, with a progress bar if that takes long, write its files and print what was found."""
+    from tqdm import tqdm
+
+    from pointscene_core.export.save import save_scene
+    from pointscene_core.export.summary import headline, summary
+
+    with tqdm(desc=name, unit="tile", delay=1.0, mininterval=0.5, leave=False) as bar:
+
+        def progress(done: int, total: int) -> None:
+            if total > 1:
+                bar.total = total
+                bar.update(done - bar.n)
+
+        scene = parser.parse(cloud.points, cloud.colors, cloud.distances, up, units, progress=progress)
+    save_scene(scene, folder)
+    print(f"{name}: {headline(scene)}", *summary(scene), f"written to {folder}", sep="\n  ", flush=True)
+
+
+def folder_names(paths: Sequence[Path]) -> Iterator[str]:
+    """Each input's stem. One that an earlier input has taken, in any case of letters, gets _2, _3 and so on."""
+    stems = [(path.resolve().name if path.is_dir() else path.stem).strip(".") or "scene" for path in paths]
+    reserved, used = {stem.casefold() for stem in stems}, set()
+    for stem in stems:
+        name = stem
+        if stem.casefold() in used:
+            name = next(new for n in count(2) if (new := f"{stem}_{n}").casefold() not in reserved | used)
+        used.add(name.casefold())
+        yield name

@@ -1,0 +1,52 @@
+"""The height of each storey's floor."""
+
+import numpy as np
+
+BIN = 0.05  # metres
+_MARGIN = 12  # empty bins at each end of a profile
+_LOWEST_STOREY = 2.0  # metres from floor to floor
+_COLUMN = 0.6  # metres: the plan cells in which a floor is asked what stands on it
+
+
+def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying: np.ndarray) -> list[float]:
+    """Floor heights, lowest first and good to a `BIN`, from patches at `heights` [P] over `plan` [P, 2].
+
+    `lying` [P] marks the horizontal patches. Where no floor was seen, the lowest is the foot of the walls.
+    """
+    start = heights.min() - (_MARGIN + 0.5) * BIN
+    bins = ((heights - start) / BIN).astype(np.int64)
+    length = bins.max() + _MARGIN + 2
+    flat = np.convolve(np.bincount(bins, areas * lying, length), (0.9, 1, 0.9), "same")
+    other = np.bincount(bins, areas * ~lying, length).cumsum()
+    everything = np.bincount(bins, areas, length).cumsum()
+    peaks = np.flatnonzero((flat[1:-1] > flat[:-2]) & (flat[1:-1] >= flat[2:]) & (flat[1:-1] > 0.05)) + 1
+
+    # Walls rise from a floor, but pass a bed or a table.
+    below, above = other[peaks - 2] - other[peaks - 10], other[peaks + 10] - other[peaks + 2]
+    grounds = peaks[(below <= 0.3 * above) & (everything[peaks - 3] < 0.15 * everything[-1])]
+    grounds = grounds[flat[grounds] >= 0.25 * flat[grounds].max(initial=0)]
+    if len(grounds):
+        grounds = grounds[grounds < grounds[0] + _LOWEST_STOREY / BIN]
+        floors = [grounds[flat[grounds].argmax()]]
+    else:
+        floors = [np.searchsorted(everything, 0.005 * everything[-1]) - 1]
+
+    slabs = peaks[flat[peaks] > max(3.0, 0.1 * flat.max())]
+    for slab in slabs[everything[-1] - everything[slabs + _MARGIN] > 4.0]:
+        if slab < floors[-1] + _LOWEST_STOREY / BIN:
+            # The slab taken for a floor was the ceiling just under this one.
+            if len(floors) > 1 and slab < floors[-1] + 0.7 / BIN and flat[slab] > 0.35 * flat[floors[-1]]:
+                floors[-1] = slab
+        elif _carries_a_storey((bins - slab) * BIN, plan, areas, lying):
+            floors.append(slab)
+    return [float(start + (floor + 0.5) * BIN) for floor in floors]
+
+
+def _carries_a_storey(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying: np.ndarray) -> bool:
+    """Whether walls and furniture stand on the slab at height 0, unlike on a low ceiling beside a high one."""
+    columns = ((plan - plan.min(0)) / _COLUMN).astype(np.int64) @ np.array([1 << 20, 1])
+    slab = lying & (np.abs(heights) < 2 * BIN)
+    standing = ~lying & (heights > 0.5) & (heights < 2.0)
+    over = np.isin(columns[standing], columns[slab])
+    carried = np.unique(columns[standing][over])
+    return areas[standing][over].sum() > 3.0 and len(carried) > 0.2 * len(np.unique(columns[slab]))

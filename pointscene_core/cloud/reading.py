@@ -1,0 +1,105 @@
+"""Clouds from files. Each format's library is imported only when a file needs it."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pointscene_core.cloud.columns import from_columns
+from pointscene_core.cloud.limits import MAX_FILE_BYTES, check_count, metres_per_unit
+from pointscene_core.cloud.raw import RawCloud
+from pointscene_core.cloud.text import read_text
+from pointscene_core.errors import InputError
+
+MESHES = (".ply", ".obj", ".glb", ".gltf", ".stl")
+TEXTS = (".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc", ".xyzn", ".xyzrgb")
+BAGS = (".bag", ".mcap", ".db3")
+SUFFIXES = (*MESHES, ".pcd", ".las", ".laz", *TEXTS, ".npy", *BAGS)
+
+
+def read_cloud(
+    path: Path | str, distance_field: str | None = None, topic: str | None = None, units: str = "m"
+) -> RawCloud:
+    """The cloud in a file, or in a ROS 2 bag's folder, in its own frame and units. Errors don't repeat the path.
+
+    `distance_field` names a TSDF's signed distance, and `topic` a bag's map. `units` set how densely a mesh is sampled.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError("there is no such file")
+    if suffix in BAGS or (path / "metadata.yaml").exists():
+        from pointscene_core.cloud.bags import read_bag
+
+        return read_bag(path, topic, distance_field)
+    if not path.is_file():
+        raise InputError("this is neither a file nor a ROS 2 bag's folder: name the clouds in it, as in FOLDER/*.ply")
+    if suffix not in SUFFIXES:
+        raise InputError(f"unknown format {suffix!r}: use one of {' '.join(SUFFIXES)}")
+    if not (size := path.stat().st_size):
+        raise InputError("the file is empty")
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{size / 2**30:.1f} GiB are past the limit of {MAX_FILE_BYTES >> 30} GiB: thin or split it")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _read(path, suffix, distance_field, metres_per_unit(units))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(error.strerror or str(error)) from error
+    except Exception as error:  # The libraries fail on damaged files in every way that there is.
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"this is no complete {suffix[1:].upper()} file: {reason}") from error
+
+
+def _read(path: Path, suffix: str, distance_field: str | None, scale: float) -> RawCloud:
+    if suffix in MESHES:
+        from pointscene_core.cloud.meshes import read_mesh, read_ply
+
+        return read_ply(path, distance_field, scale) if suffix == ".ply" else read_mesh(path, distance_field, scale)
+    read = {".pcd": _read_pcd, ".las": _read_las, ".laz": _read_las, ".npy": _read_npy}.get(suffix, read_text)
+    return read(path, distance_field)
+
+
+def _read_pcd(path: Path, distance_field: str | None) -> RawCloud:
+    from pypcd4 import PointCloud
+
+    with path.open("rb") as file:
+        promised = [int(line.split()[1]) for line in file.read(8192).splitlines() if line.startswith(b"POINTS")]
+    check_count(max(promised, default=0))
+    records = np.atleast_1d(PointCloud.from_path(path).pc_data)
+    _check_complete(len(records), promised)
+    return from_columns({name: records[name] for name in records.dtype.names or ()}, distance_field)
+
+
+def _read_las(path: Path, distance_field: str | None) -> RawCloud:
+    import laspy
+
+    logging.getLogger("laspy").setLevel(logging.CRITICAL)  # it logs a truncation, which is raised below
+    with laspy.open(path) as file:
+        promised = file.header.point_count
+        check_count(promised)
+        records = file.read().points
+    _check_complete(len(records), [promised])
+    names = [name for name in records.point_format.dimension_names if name not in ("X", "Y", "Z")]
+    return from_columns({name: records[name] for name in ("x", "y", "z", *names)}, distance_field)
+
+
+def _read_npy(path: Path, distance_field: str | None) -> RawCloud:
+    array = np.lib.format.open_memmap(path, "r")
+    if array.dtype.names:
+        check_count(array.size)
+        return from_columns({name: array[name].reshape(-1) for name in array.dtype.names}, distance_field)
+    if array.ndim == 2 and array.shape[0] <= 10 and array.shape[1] > 100:
+        array = array.T
+    if array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= 16 or array.dtype.kind not in "fiu":
+        raise InputError(f"the array is {array.dtype} {list(array.shape)}, not numbers in rows of x, y, z, ...")
+    check_count(array.size // array.shape[-1])
+    return from_columns(list(array.reshape(-1, array.shape[-1]).T), distance_field)
+
+
+def _check_complete(found: int, promised: Sequence[int]) -> None:
+    if found < max(promised, default=0):
+        raise InputError(f"the file is truncated: it holds {found:,} of its {max(promised):,} points")

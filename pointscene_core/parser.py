@@ -1,0 +1,181 @@
+"""The way of a cloud, from points to a scene."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pointscene_core.assemble.stacking import stack_storeys
+from pointscene_core.assemble.storey import assemble_storey
+from pointscene_core.assemble.tile import Mesher, Tile
+from pointscene_core.assemble.tracking import Tracker
+from pointscene_core.cloud.levelling import NoRoomError, find_level
+from pointscene_core.cloud.limits import metres_per_unit, up_axis
+from pointscene_core.cloud.memory import MapMemory
+from pointscene_core.cloud.storeys import Storey, bounds, split_storeys
+from pointscene_core.cloud.surface import as_cloud, surface_points
+from pointscene_core.cloud.thinning import thin
+from pointscene_core.defaults import MIN_SCORE
+from pointscene_core.detections import POINT_SPACING, Detections, Detector
+from pointscene_core.errors import InputError
+from pointscene_core.geometry.similarity import move_scene
+from pointscene_core.networks import choose_device, load_networks, memory_guard
+from pointscene_core.scene import Report, Scene
+
+Progress = Callable[[int, int], None]  # tiles done, tiles in all
+
+
+class SceneParser:
+    """Finds objects, walls and rooms in indoor clouds. It keeps nothing between calls, and threads may share it.
+
+    `model` is "both", "pq" or "doctr"; `device` "auto", "cpu", "cuda" or "cuda:N"; `ops` "auto", "reference" or
+    "upstream"; `weights` a folder that replaces the shipped ones. Ready `detectors` and `mesher` replace the weights.
+    """
+
+    def __init__(
+        self,
+        model: str = "both",
+        device: str | torch.device = "auto",
+        ops: str = "auto",
+        weights: Path | str | None = None,
+        min_score: float = MIN_SCORE,
+        *,
+        detectors: Sequence[Detector] = (),
+        mesher: Mesher | None = None,
+    ) -> None:
+        if not 0 <= min_score <= 1:
+            raise InputError(f"the minimum score must be from 0 to 1, not {min_score}")
+        self.device, self.min_score = choose_device(device), min_score
+        if not detectors:
+            detectors, mesher = load_networks(model, Path(weights).expanduser() if weights else None, self.device, ops)
+        self.detectors, self.mesher, self.classes = tuple(detectors), mesher, detectors[0].classes
+        for detector in detectors:
+            if detector.classes != self.classes:
+                raise InputError(
+                    f"the networks' classes differ, {list(self.classes)} and {list(detector.classes)}: "
+                    "train both on one data set, or choose one with --model"
+                )
+        self._one_tile_in_flight = threading.Lock()
+
+    def parse(
+        self,
+        points: Any,
+        colors: Any = None,
+        distances: Any = None,
+        up: str = "auto",
+        units: str = "m",
+        *,
+        progress: Progress | None = None,
+        memory: MapMemory | None = None,
+    ) -> Scene:
+        """The scene in `points`, an [N, 3] array or an Open3D cloud, in their own frame and units.
+
+        `colors` [N, 3] are passed on to the result. With `distances` [N], the points are the voxels of a TSDF. `up` is
+        "auto" or an axis such as "z" or "-y", right to within 30 degrees. `memory` is `SceneStream`'s. An unusable
+        cloud raises `InputError`; one that shows no room gives an empty scene with `report.why_empty`.
+        """
+        memory, watch = memory or MapMemory(), _Stopwatch()
+        with memory_guard(self.device, "this cloud"):
+            with watch("surface"):
+                cloud = surface_points(as_cloud(points, colors, distances))
+            try:
+                with watch("level"):
+                    frame = memory.steady_frame(find_level(cloud.points, up, units))
+            except NoRoomError as reason:
+                report = Report(str(self.device), seconds=watch.seconds, why_empty=str(reason))
+                return Scene(
+                    up=np.array(up_axis(up) or (0, 0, 1.0)), metres_per_unit=metres_per_unit(units), report=report
+                )
+            with watch("thin"):
+                storeys = split_storeys(cloud, frame)
+            with watch("detect"):
+                tiles = self._detect(storeys, memory, progress)
+            with watch("assemble"):
+                scene = move_scene(self._assemble(storeys, tiles, self.min_score), frame.to_level.inverse())
+        why_empty = "" if scene.objects or scene.walls else self._why_empty(storeys, tiles, scene.up)
+        return replace(scene, report=Report(str(self.device), frame.tilt_degrees, watch.seconds, why_empty))
+
+    def parse_level(self, points: np.ndarray) -> Scene:
+        """The scene in one storey's `points` [N, 3] that are in a level frame already, with an instance for each."""
+        thinned, voxel_of_point = thin(points, POINT_SPACING)
+        storeys = [Storey(0.0, thinned.astype(np.float32))]
+        with memory_guard(self.device, "this cloud"):
+            scene = self._assemble(storeys, self._detect(storeys, MapMemory(), None), self.min_score)
+        return replace(scene, points=points.astype(np.float64), instances=scene.instances[voxel_of_point])
+
+    def warm_up(self) -> None:
+        """Compile and load every kernel now, so that no later cloud waits for one."""
+        room = _practice_room()
+        self.parse(room, np.zeros(room.shape, np.uint8), up="z")
+        storeys = [Storey(0.0, thin(room.astype(np.float32), POINT_SPACING)[0])]
+        scene = self._assemble(storeys, self._detect(storeys, MapMemory(), None), 0.0)  # some box passes any score
+        tracker = Tracker()
+        tracker.update(scene)
+        tracker.update(scene)
+
+    def _detect(self, storeys: Sequence[Storey], memory: MapMemory, progress: Progress | None) -> list[list[Tile]]:
+        plan = [(k, *tile) for k, storey in enumerate(storeys) for tile in memory.tiles(k, storey.points)]
+        tiles: list[list[Tile]] = [[] for _ in storeys]
+        for done, (k, core, rows) in enumerate(plan):
+            if progress:
+                progress(done, len(plan))
+            points = storeys[k].points if len(rows) == len(storeys[k].points) else storeys[k].points.take(rows, axis=0)
+            if (found := memory.recall(k, core, points)) is None:
+                found = self._run_networks(points)
+                memory.remember(k, core, points, found)
+            tiles[k].append(Tile(rows, core, found))
+        if progress:
+            progress(len(plan), len(plan))
+        return tiles
+
+    def _run_networks(self, points: np.ndarray) -> tuple[Detections, ...]:
+        """All are started before any is waited for, so that they overlap on a GPU."""
+        with self._one_tile_in_flight:
+            return tuple(collect() for collect in [detector.start(points) for detector in self.detectors])
+
+    def _assemble(self, storeys: Sequence[Storey], tiles: Sequence[Sequence[Tile]], min_score: float) -> Scene:
+        scenes = [
+            replace(assemble_storey(storey.points, own, self.classes, min_score, self.mesher), colors=storey.colors)
+            for storey, own in zip(storeys, tiles, strict=True)
+        ]
+        return stack_storeys(scenes, [storey.floor for storey in storeys])
+
+    def _why_empty(self, storeys: Sequence[Storey], tiles: Sequence[Sequence[Tile]], up: np.ndarray) -> str:
+        points = np.concatenate([storey.points for storey in storeys])
+        low, high = bounds(points)
+        length, width, height = high - low
+        axis = "-" * int(up[np.abs(up).argmax()] < 0) + "xyz"[np.abs(up).argmax()]
+        seen = f"saw {len(points):,} points over {length:.1f} x {width:.1f} m, {height:.1f} m high with {axis} up"
+        found = [detections for own in tiles for tile in own for detections in tile.detections]
+        best = max((float(detections.class_scores.max(initial=0)) for detections in found), default=0.0)
+        if not found:
+            return f"{seen}: too few for a room"
+        if not 0.8 < height < 7:
+            return f"{seen}, which is no room's height: check --units, --up and that the scan has true scale"
+        if best > self.min_score / 2:
+            return f"{seen}, but nothing scored over {self.min_score:g}: scan more of the room, or lower --min-score"
+        return f"{seen}, but nothing like furniture or walls: check --up, and that the scan is of a room"
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = time.perf_counter() - start
+
+
+def _practice_room() -> np.ndarray:
+    """Points on the faces of a small room and of a cabinet in it."""
+    cube = np.random.default_rng(0).uniform(-1, 1, (20_000, 3))
+    faces = (cube / np.abs(cube).max(1, keepdims=True) + 1) / 2
+    return np.concatenate([faces * (3.0, 2.5, 2.4), faces[:3000] * (1.0, 0.5, 0.9) + (1.0, 0.1, 0.0)])
