@@ -37,7 +37,7 @@ def resume(path: Path, recipe: Recipe, state: dict[str, Tensor]) -> Progress:
     arrays, header = read_arrays(path, "a checkpoint", FORMAT)
     free = {name: getattr(recipe, name) for name in ("steps", "minutes", "epochs", "checkpoint_minutes")}
     earlier = asdict(replace(updated(Recipe(), header["recipe"]), **free))
-    changed = [name for name, value in asdict(recipe).items() if json.dumps(value) != json.dumps(earlier[name])]
+    changed = [name for name, value in asdict(recipe).items() if _text(value) != _text(earlier[name])]
     if changed or {n: a.shape for n, a in arrays.items()} != {n: tuple(t.shape) for n, t in state.items()}:
         cause = ", ".join(changed) or "network"
         raise InputError(f"{path} is from a run with another {cause}: choose another --out, or delete that file")
@@ -45,3 +45,7 @@ def resume(path: Path, recipe: Recipe, state: dict[str, Tensor]) -> Progress:
         for name, value in state.items():
             value.copy_(torch.from_numpy(arrays[name]))
     return Progress(**header["done"])
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, sort_keys=True)

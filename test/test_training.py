@@ -1,0 +1,189 @@
+"""Recipes, augmentation and the training loop, on tiny networks."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from pointscene_core.cli.main import main
+from pointscene_core.data.sample import read_sample, sample_paths, write_sample
+from pointscene_core.errors import InputError
+from pointscene_core.geometry.differentiable import footprint
+from pointscene_core.labels import LABELS
+from pointscene_core.settings import updated
+from pointscene_core.training import detection
+from pointscene_core.training.augmentation import augment
+from pointscene_core.training.recipe import Augmentation, Data, Source, read_recipe
+from pointscene_core.training.rooms import RoomPool
+from pointscene_core.training.run import PRESETS, run_training
+from pointscene_core.weights.store import read_weights
+
+CPU = torch.device("cpu")
+RECIPES = sorted((Path(__file__).parents[1] / "config" / "training").rglob("*.yaml"))
+TINY = {
+    "pq": {
+        "points": 1024,
+        "candidates": 1024,
+        "abstractions": [
+            {"centres": 128 >> level, "radius": 0.4 * 2**level, "neighbours": 8, "widths": [16, 32]}
+            for level in range(4)
+        ],
+        **{"propagation_width": 32, "width": 32, "heads": 1, "hidden": 32},
+        **{"layers": 2, "object_proposals": 16, "quad_proposals": 16},
+    },
+    "doctr": {
+        "unet": {"stem_width": 8, "widths": [8] * 8, "blocks": [1] * 8},
+        **{"voxel": 0.2, "queries": 16, "width": 32, "heads": 1, "hidden": 32, "mask_width": 8},
+        **{"levels": [2, 1], "keys": [64, 256], "passes": 1},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rooms")
+    assert main(["simulate", "--out", str(folder), "--rooms", "3", "--workers", "1", "--split", "test"]) == 0
+    return folder
+
+
+def tiny(name, data, **changes):
+    """A recipe's settings."""
+    rooms = {"sources": [{"path": str(data)}], "points": 2048, "objects": 16}
+    return {"network": TINY[name], "data": rooms, "batch": 2, "steps": 2} | changes
+
+
+def trained(name, settings, out):
+    run_training(name, read_recipe(None, settings), out, CPU)
+    return read_weights(out, name)
+
+
+def has_stepped(weights):
+    """A step that is not finite is undone, running statistics and all."""
+    return any(value.any() for key, value in weights.state.items() if "running_mean" in key)
+
+
+def assert_same_weights(a, b):
+    torch.testing.assert_close(a.state, b.state, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
+def test_every_recipe_trains(path, data, tmp_path):
+    name = path.stem.split("_")[0]
+    recipe = read_recipe(path, {"steps": 1, "data": {"sources": [{"path": str(data)}]}})
+    updated(PRESETS[name][recipe.preset], recipe.network)
+    if name != "shape":
+        small = tiny(name, data, steps=1, network=TINY[name] | recipe.network, init=None)
+        small["data"]["follow"] = 0
+        run_training(name, read_recipe(path, small), tmp_path, CPU)
+        assert has_stepped(read_weights(tmp_path, name))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("stpes: 3", "unknown setting stpes"),
+        ("steps: many", "steps must be int"),
+        ("steps: 3\nminutes: 1", "one positive length"),
+        ("steps: [", "not valid YAML"),
+        ("extends: recipe.yaml", "extends itself"),
+        ("steps: 3\ndata: {sources: [{share: 2}]}", "lacks path"),
+        ("steps: 3", "no training data"),
+    ],
+)
+def test_a_faulty_recipe_is_named(text, cause, tmp_path):
+    (tmp_path / "recipe.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_recipe(tmp_path / "recipe.yaml", {})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_augmentation_keeps_points_in_their_boxes_and_rooms_on_the_left(seed, data):
+    torch.manual_seed(seed)
+    before = RoomPool(Data((Source(str(data)),)), LABELS, [0], False, CPU).batch(torch.arange(3))
+    after = augment(before, Augmentation(any_turn=0.5, scale=0, tilt=0))
+
+    def in_box_frames(batch):
+        boxes = batch.boxes[torch.arange(3)[:, None], batch.instances]
+        offset = batch.points - boxes[..., :3]
+        turned = torch.complex(offset[..., 0], offset[..., 1]) * torch.exp(-1j * boxes[..., 6])
+        left = torch.where(batch.mirrored[:, None], -turned.imag, turned.imag)
+        return torch.stack([turned.real, left, offset[..., 2]], -1)[batch.instances >= 0]
+
+    def sides(batch):
+        x, y = (corners.mean(-1)[:, :, None] for corners in footprint(batch.boxes))
+        x0, y0, x1, y1 = batch.walls[:, None, :, :4].unbind(-1)
+        return (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
+
+    torch.testing.assert_close(in_box_frames(after), in_box_frames(before), atol=1e-4, rtol=0)
+    torch.testing.assert_close(sides(after), sides(before), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_empty_and_partly_labelled_rooms_train(name, data, tmp_path):
+    room = read_sample(sample_paths(data)[0])
+    bare = replace(room, name="bare", instances=None, walls=None, shapes=None, has_fronts=False)
+    unfurnished = replace(bare, name="unfurnished", boxes=room.boxes[:0], labels=room.labels[:0])
+    for sample in (bare, unfurnished, replace(unfurnished, name="void", points=room.points[:0])):
+        write_sample(sample, tmp_path / "rooms")
+    assert has_stepped(trained(name, tiny(name, tmp_path / "rooms", batch=6, steps=3), tmp_path))
+
+
+def test_a_step_that_is_not_finite_changes_nothing(data, tmp_path, monkeypatch):
+    sound = trained("pq", tiny("pq", data), tmp_path)
+    spoilt = lambda batch, how: replace(batch, points=batch.points * torch.tensor([1, 1, np.inf]))  # noqa: E731
+    monkeypatch.setattr(detection, "augment", spoilt)
+    after = trained("pq", tiny("pq", data, steps=4), tmp_path)
+    for weights in (sound, after):
+        for key in [key for key in weights.state if "num_batches" in key]:
+            del weights.state[key]
+    assert_same_weights(after, sound)
+
+
+def command(name, settings, out):
+    out.mkdir()
+    (out / "recipe.yaml").write_text(yaml.safe_dump(settings))
+    return ["-m", "pointscene_core", "train", name, str(out / "recipe.yaml"), "--out", str(out), "--device", "cpu"]
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_a_killed_run_ends_where_an_unbroken_one_does(name, data, tmp_path):
+    settings, out = tiny(name, data, steps=12, checkpoint_minutes=0), tmp_path / "killed"
+    with subprocess.Popen([sys.executable, *command(name, settings, out)]) as process:
+        while not (out / f"{name}.checkpoint").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode < 0
+    assert_same_weights(trained(name, settings, out), trained(name, settings, tmp_path / "unbroken"))
+
+
+def test_a_checkpoint_of_another_recipe_is_refused(data, tmp_path):
+    trained("pq", tiny("pq", data), tmp_path)
+    with pytest.raises(InputError, match="another batch"):
+        trained("pq", tiny("pq", data, batch=3), tmp_path)
+
+
+def test_two_processes_train_one_network(data, tmp_path):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    words = command("pq", tiny("pq", data), tmp_path / "two")
+    subprocess.run([*launch, *words], check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    two, one = read_weights(tmp_path / "two", "pq"), trained("pq", tiny("pq", data), tmp_path / "one")
+    difference = (two.state["project_keys.weight"] - one.state["project_keys.weight"]).abs().max()
+    assert 0 < difference < 0.02  # the same start, moved by the gradients of other rooms as well
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_fine_tuning_keeps_the_outputs_of_known_classes(name, data, tmp_path):
+    start = trained(name, tiny(name, data), tmp_path / "start")
+    settings = tiny(name, data, init=str(tmp_path / "start"), classes=["piano", "chair"], optimiser={"rate": 1e-9})
+    tuned = trained(name, settings | {"network": {}}, tmp_path / "tuned")
+    key = {"pq": "object_heads.2.classify.weight", "doctr": "classify.weight"}[name]
+    assert tuned.classes == ("piano", "chair")
+    torch.testing.assert_close(tuned.state[key][1], start.state[key][LABELS.index("chair")])
