@@ -14,7 +14,8 @@ def build(stage: Stage) -> None:
     for side in (side for room in plan.rooms for side in room.sides):
         _raise_wall(stage, side, skirting)
     x0, y0, x1, y1 = plan.extent
-    for z, out in ((0.0, 3.0), (plan.height, 3.0 if plan.is_tile else 0.3)):
+    out = 3.0 if plan.is_tile else 0.3
+    for z in (0.0, plan.height):
         corners = (x0 - out, y0 - out), (x1 + out, y0 - out), (x1 + out, y1 + out), (x0 - out, y1 + out)
         stage.fabric[SHELL].append(quad(*((x, y, z) for x, y in corners)))
 

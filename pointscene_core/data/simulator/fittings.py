@@ -107,14 +107,14 @@ def bathing(stage: Stage) -> None:
     """A tub or a shower tray, most with a curtain."""
     dice = stage.dice
     tub = stage.draw("bathtub")
-    if shower := dice.chance(0.2):
+    if shower := dice.chance(0.15):
         tub = tub._replace(depth=dice.uniform(0.75, 0.95), width=dice.uniform(0.8, 1.2), height=0.1)
     item = stage.by_wall(tub, gap=0.005) or stage.by_wall(tub._replace(width=min(tub.width, 1.5)), front=0.1, gap=0.005)
     if item is None:
         return
     if shower:
         item.label = "clutter"
-    if dice.chance(0.7):
+    if dice.chance(0.8):
         span, hem = item.thing.width * dice.uniform(0.25, 1.0), dice.uniform(0.1, 0.45)
         cloth = stage.draw("shower_curtain")._replace(width=span, height=dice.uniform(1.85, 2.1) - hem)
         edge = item.pose.moved(tub.depth / 2 + dice.uniform(-0.08, 0.05))

@@ -33,17 +33,17 @@ _tables = partial(row_of, kinds={"dining_table": 4, "side_table": 3, "console_ta
 
 # Groups in the order that they claim space, each with how many a room of about 16 square metres has.
 _RECIPES: dict[str, dict[Group, float]] = {
-    "bedroom": {sleeping: 1, _wardrobes: 1.3, workplace: 0.6, sitting: 0.15, media: 0.25, _shelves: 0.45,
+    "bedroom": {sleeping: 1, workplace: 0.7, _wardrobes: 1.3, sitting: 0.15, media: 0.25, _shelves: 0.45,
                 _chairs: 0.3, _bins: 0.35},
-    "living": {sitting: 1.1, media: 0.75, _shelves: 0.8, dining: 0.35, workplace: 0.25, _cupboards: 0.6, _chairs: 0.4,
+    "living": {sitting: 1.0, media: 0.8, _shelves: 0.8, dining: 0.45, workplace: 0.35, _cupboards: 0.6, _chairs: 0.4,
                _bins: 0.15},
-    "office": {workplace: 1.9, _shelves: 0.8, _files: 0.8, sitting: 0.18, dining: 0.15, _chairs: 0.6, _bins: 0.6,
+    "office": {workplace: 1.9, _shelves: 0.8, _files: 0.8, sitting: 0.22, dining: 0.25, _chairs: 0.9, _bins: 0.6,
                wall_screen: 0.12, _machines: 0.15},
-    "meeting": {conference: 1, wall_screen: 0.7, _files: 0.3, _chairs: 0.6, _bins: 0.5, _tables: 0.2, _shelves: 0.15},
+    "meeting": {conference: 1, wall_screen: 0.7, _files: 0.3, _chairs: 0.8, _bins: 0.5, _tables: 0.2, _shelves: 0.15},
     "classroom": {desk_rows: 1, workplace: 0.4, wall_screen: 0.2, _files: 0.3, _shelves: 0.2, _bins: 0.4},
     "lounge": {sitting: 0.9, _armchairs: 1, dining: 0.6, _tables: 0.4, wall_screen: 0.25, _shelves: 0.3, _bins: 0.4},
     "kitchen": {kitchen: 1, dining: 0.7, _bins: 0.8, _cupboards: 0.4, _shelves: 0.2},
-    "bathroom": {bathing: 0.85, lavatory: 1, washing: 1, _bins: 0.4, _cupboards: 0.15, _machines: 0.08},
+    "bathroom": {bathing: 0.95, lavatory: 1, washing: 1, _bins: 0.4, _cupboards: 0.15, _machines: 0.08},
     "corridor": {_cupboards: 0.6, _chairs: 0.4, _bins: 0.5, _shelves: 0.3, _files: 0.3},
     "storage": {_shelves: 2.5, _machines: 1, _files: 1, _tables: 0.6, _bins: 0.8, washing: 0.2, lavatory: 0.1},
     "studio": {kitchen: 0.75, sleeping: 0.4, sitting: 0.7, dining: 0.5, media: 0.4, workplace: 0.45, _shelves: 0.5,
@@ -60,7 +60,7 @@ _ON_TOPS = {"small_item": 5, "books": 4, "small_plant": 1, "table_lamp": 1.2, "a
 _ON_SEATS = {"pillow": 5, "heap": 3, "bag": 1, "books": 0.5}
 # How many of each hang in a room of about 16 square metres, and the range of the height of their middles.
 _ON_WALLS = {
-    "picture": (1.1, 1.3, 1.8), "whiteboard": (0.12, 1.35, 1.6), "wall_shelf": (0.22, 1.3, 1.9),
+    "picture": (0.9, 1.3, 1.8), "whiteboard": (0.12, 1.35, 1.6), "wall_shelf": (0.22, 1.3, 1.9),
     "wall_cabinet": (0.1, 1.6, 1.9), "hanging_clothes": (0.35, 1.1, 1.4), "wall_box": (0.7, 1.1, 2.0),
     "radiator": (0.15, 0.45, 0.55), "air_conditioner": (0.1, 2.0, 2.3),
 }  # fmt: skip
@@ -68,7 +68,8 @@ _ON_WALLS = {
 
 def furnish(stage: Stage) -> None:
     dice = stage.dice
-    for stage.room in stage.plan.rooms:
+    for room in stage.plan.rooms:
+        stage.room = room
         first, size = len(stage.items), max(0.85, (stage.room.area / 16) ** 0.7)
         fullness = dice.uniform(0.8, 1.4) if dice.chance(0.96) else 0.1
         if stage.room.area > 18 and dice.chance(0.06):
@@ -111,8 +112,10 @@ def _hang(stage: Stage, size: float) -> None:
 def _litter(stage: Stage, host: Item) -> None:
     dice, (_, depth, width, _) = stage.dice, host.thing
     soft = host.label in ("bed", "sofa", "chair")
-    rate = 0.3 if host.label == "chair" else 0.7 if soft else 1.4 if host.label == "table" else 2.8
+    rate = 0.3 if host.label == "chair" else 0.7 if soft else 1.8 if host.label == "table" else 4.0
     if len(host.thing.piece.tops):
         for _ in range(dice.count(rate * stage.mess * min(2.0, (depth * width) ** 0.6))):
             turn = dice.gauss(0, 0.1) if dice.chance(0.6) else dice.uniform(0, math.tau)
-            stage.on_top(host, stage.draw(_ON_SEATS if soft else _ON_TOPS), turn=turn)
+            for _ in range(3):
+                if stage.on_top(host, stage.draw(_ON_SEATS if soft else _ON_TOPS), turn=turn):
+                    break

@@ -17,9 +17,11 @@ def seat(stage: Stage, chair: Thing, edge: Pose, table: Item) -> None:
         if dice.chance(swivel * (0.6 + 0.5 * stage.mess)):
             out, turn = dice.uniform(0.4, 1.3), dice.gauss(0, 1.2)
         else:
-            out, turn = dice.triangular(-0.25, 0.8, 0.05), dice.gauss(0, 0.14)
+            out, turn = dice.triangular(-0.25, 0.85, 0.2), dice.gauss(0, 0.14)
         pose = edge.moved(out * chair.depth, dice.gauss(0, 0.04), math.pi + turn)
-        if stage.put(chair, pose, ignore=[table.blocker, *stage.clearances]):
+        core = (0.85 * chair.depth, 0.85 * chair.width, chair.height)  # chairs do not fill their boxes' corners
+        if stage.is_free(pose, 0.0, core, [table.blocker, *stage.clearances]):
+            stage.add(chair, pose)
             if dice.chance(0.03) and chair.piece.kind != "bar_stool":
                 stage.add(stage.draw("sitting_person"), pose.moved(0.15))
             return
@@ -55,14 +57,16 @@ def dining(stage: Stage) -> None:
 def conference(stage: Stage) -> None:
     """One large table, or several pushed together."""
     dice, chair = stage.dice, stage.draw({"office_chair": 0.6, "dining_chair": 0.4})
-    for attempt in range(6):
+    for attempt in range(7):
         joined = dice.chance(0.4)
         table = stage.draw("dining_table" if joined or attempt > 3 else "conference_table")
         rows, columns = (dice.choice((1, 1, 2)), dice.choice((2, 2, 3))) if joined else (1, 1)
         depth, width = table.depth + 0.015, table.width + dice.uniform(0.0, 0.05)
-        for _ in range(12):
+        for _ in range(24):
             pose = stage.floor_pose(central=True)
-            if stage.is_free(pose, 0.0, (rows * depth + 1.0, columns * width + 0.6, 1.0), stage.clearances):
+            if stage.is_free(
+                pose, 0.0, (rows * depth + 1.6 - 0.2 * attempt, columns * width + 0.6, 1.0), stage.clearances
+            ):
                 spots = [(i - (rows - 1) / 2, j - (columns - 1) / 2) for i in range(rows) for j in range(columns)]
                 for item in [stage.add(table, pose.moved(i * depth, j * width)) for i, j in spots]:
                     surround(stage, item, chair)
@@ -73,7 +77,8 @@ def workplace(stage: Stage) -> None:
     """A desk, or a row or block of like desks."""
     dice = stage.dice
     desk, chair = stage.draw({"desk": 0.88, "corner_desk": 0.12}), stage.draw(_WORK_CHAIRS)
-    first = (stage.by_wall(desk, front=0.6) if dice.chance(0.8) else None) or stage.in_open(desk, 0.3)
+    first = (stage.by_wall(desk, front=0.6) if dice.chance(0.8) else None) or stage.in_open(desk, 0.25)
+    first = first or stage.by_wall(desk := stage.draw("desk"), front=0.45)
     if first is None:
         return
     desks: list[Item | None] = [first]

@@ -11,6 +11,7 @@ from pointscene_core.labels import LABELS
 
 MOST_OBJECTS, MOST_WALLS = 64, 32
 _LEAST_DEPTH = {"door": 0.1, "window": 0.12, "display": 0.12, "curtain": 0.1, "shower_curtain": 0.1, "picture": 0.06}
+_FLAT = 0.02  # metres: a thinner picture leaves no trace in geometry
 _REACH = 0.1  # metres past its box within which a point can still be an object's
 _CELL = 0.1  # metres: the grid on which a wall's coverage is counted
 
@@ -24,6 +25,8 @@ def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape
     for index, item in enumerate(stage.items):
         x, y, z, depth, width, height, yaw = item.box
         if item.label not in LABELS or not (x0 - margin < x < x1 + margin and y0 - margin < y < y1 + margin):
+            continue
+        if item.label == "picture" and depth < _FLAT:
             continue
         depth = max(depth, _LEAST_DEPTH.get(item.label, 0.0))
         rows = order[starts[index] : starts[index + 1]]

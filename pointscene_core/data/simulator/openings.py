@@ -40,10 +40,10 @@ def add_windows(stage: Stage) -> None:
         if dice.chance(0.6):
             ledge = dice.uniform(0.02, 0.12)
             stage.fabric[TRIM].append(cuboid(pose.moved(ledge / 2), sill - 0.035, (ledge, width + 0.1, 0.035)))
+        _cover_window(stage, covering, pose, width, sill, top)
         if sill > 0.7 and dice.chance(0.35):
             heater = stage.draw("radiator")._replace(width=width * dice.uniform(0.6, 1.0), height=sill - 0.25)
             stage.put(heater, pose.moved(heater.depth / 2 + 0.03), 0.12)
-        _cover_window(stage, covering, pose, width, sill, top)
         stage.keep_clear(pose.moved(0.15), sill + 0.15, (0.3, width, top - sill - 0.15))
 
 
@@ -57,7 +57,9 @@ def _cover_window(stage: Stage, covering: str, pose: Pose, width: float, sill: f
         stage.put(blind, pose.moved(blind.depth / 2 + 0.02), max(0.02, top + 0.05 - drop))
     elif covering == "drawn":
         cloth = stage.draw("curtain")._replace(width=width + dice.uniform(0.0, 0.6), height=rail - hem)
-        stage.put(cloth, pose.moved(cloth.depth / 2 + dice.uniform(0.04, 0.15)), hem)
+        hung = pose.moved(cloth.depth / 2 + dice.uniform(0.04, 0.15))
+        if not stage.put(cloth, hung, hem):
+            stage.put(cloth._replace(width=width), hung, hem)
     elif covering == "open":
         for hand in (-1, 1):
             span = dice.uniform(0.3, max(0.45, width * 0.45))
@@ -132,8 +134,9 @@ def _hang_door(stage: Stage, kind: str, pose: Pose, shared: bool, width: float, 
         stage.add(leaf, pose.moved(-dice.choice((dice.uniform(0.02, 0.05), dice.uniform(0.04, thickness)))))
     for way in (1, -1) if shared else (1,):
         stage.keep_clear(pose.moved(way * 0.35 - (way < 0) * thickness), 0.0, (0.7, width, height))
-    if not shared and state != "closed" and dice.chance(0.6):  # a wall of the room next door
+    if not shared and state != "closed":  # the floor next door, and often a wall
+        stage.fabric[TRIM].append(cuboid(pose.moved(-1.0), -0.012, (2.0, 2.6, 0.01)))
         far = pose.moved(-thickness - dice.uniform(0.9, 1.8))
         ends = [far.moved(0.0, left)[:2] for left in (-1.5, 0.0, 1.5)]
-        if not any(room.contains(*end) for room in stage.plan.rooms for end in ends):
+        if dice.chance(0.6) and not any(room.contains(*end) for room in stage.plan.rooms for end in ends):
             stage.fabric[TRIM].append(cuboid(far, 0.0, (0.02, 3.0, stage.plan.height)))

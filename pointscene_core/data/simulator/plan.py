@@ -11,8 +11,8 @@ Rectangle = tuple[float, float, float, float]  # x0, y0, x1, y1
 
 # How common each purpose is as a room of its own, and the range of its sides.
 PURPOSES = {
-    "bedroom": (17, 2.6, 5.2), "living": (15, 3.0, 6.5), "office": (17, 2.2, 5.8), "meeting": (8, 3.0, 6.5),
-    "classroom": (3, 4.5, 8.5), "lounge": (5, 3.5, 7.5), "kitchen": (8, 2.3, 5.0), "bathroom": (11, 1.6, 3.6),
+    "bedroom": (17, 2.6, 5.2), "living": (15, 3.0, 6.5), "office": (19, 2.2, 5.8), "meeting": (8, 3.0, 6.5),
+    "classroom": (4, 4.5, 8.5), "lounge": (5, 3.5, 7.5), "kitchen": (7, 2.3, 5.0), "bathroom": (13, 1.6, 3.6),
     "corridor": (2, 1.3, 2.4), "storage": (4, 2.0, 5.0), "studio": (10, 4.0, 8.8),
 }  # fmt: skip
 

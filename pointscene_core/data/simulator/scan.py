@@ -7,15 +7,17 @@ from scipy.special import ndtri
 
 from pointscene_core.cloud.thinning import thin
 from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import back_project, render
 from pointscene_core.data.simulator.sensors import Sensor, carry, drifted, measure
-from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
+from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage, cuboid
 from pointscene_core.data.simulator.surface import extract, sample_points
 from pointscene_core.data.simulator.volume import close_room, fill_shadows, fuse, smooth
 from pointscene_core.detections import POINT_SPACING
 from pointscene_core.geometry.boxes import turn_about_z
 
-_MOST_VOXELS = 1.6e6
+_MOST_VOXELS = 1.4e6
+_SKIRTED = {"sofa", "armchair", "single_bed", "double_bed", "tv_unit", "sideboard", "dresser"}
 Cloud = tuple[np.ndarray, np.ndarray]  # points [N, 3] float32 and their owners [N]
 
 
@@ -31,7 +33,7 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
         else 0
     )
     density = 1500 if cell else dice.scale(400, 1800) if dice.chance(0.92) else dice.scale(120, 400)
-    _hide_parts(stage)
+    _deceive(stage, sensor)
     cloud = _map(stage, sensor, bounds, density)
     cloud = _lose_patches(cloud, stage, sensor)
     points, owners = _add_debris(cloud, bounds, dice) if sensor.unknown == "open" else cloud
@@ -70,10 +72,14 @@ def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cl
     return points, owners.take(rows)
 
 
-def _hide_parts(stage: Stage) -> None:
-    """Some chairs have mesh backs or chrome legs, which a depth sensor looks through."""
+def _deceive(stage: Stage, sensor: Sensor) -> None:
+    """Sensors look through mesh backs and chrome legs, and learned depth closes the dark gaps under heavy furniture."""
     for item in stage.items:
-        if item.label == "chair" and item.thing.piece.kind != "armchair":
+        piece, depth, width, _ = item.thing
+        if piece.kind in _SKIRTED:
+            if sensor.webbing and stage.dice.chance(0.6):
+                item.extend(cuboid(item.pose, 0.0, (depth - 0.14, width - 0.14, 0.25)))
+        elif item.label == "chair":
             if stage.dice.chance(0.06):
                 item.triangles = item.triangles[item.triangles[..., 2].max(1) < stage.dice.uniform(0.62, 0.8)]
             if stage.dice.chance(0.2):
@@ -100,9 +106,9 @@ def _lose_patches(cloud: Cloud, stage: Stage, sensor: Sensor) -> Cloud:
         lost[:FIRST_ITEM] = sensor.holes * 0.6
         keep = patches > ndtri(np.minimum(lost, 0.55)).take(owners)
         if dice.chance(0.16):
-            middle, heading = stage.floor_pose(central=True), dice.uniform(0, math.tau)
-            beyond, _ = middle._replace(yaw=heading).locate(points[:, 0], points[:, 1])
-            keep &= beyond + 0.12 * patches < dice.uniform(0.8, 2.2)
+            (x0, y0, x1, y1), heading = stage.plan.extent, dice.uniform(0, math.tau)
+            beyond, _ = Pose((x0 + x1) / 2, (y0 + y1) / 2, heading).locate(points[:, 0], points[:, 1])
+            keep &= beyond + 0.12 * patches < dice.uniform(0.08, 0.35) * math.hypot(x1 - x0, y1 - y0)
         if dice.chance(0.15):
             keep &= points[:, 2] + 0.1 * patches < dice.uniform(1.6, 2.4)
     if dice.chance(0.12):
@@ -113,7 +119,7 @@ def _lose_patches(cloud: Cloud, stage: Stage, sensor: Sensor) -> Cloud:
 def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
     """Scraps that float near real surfaces, and stray points anywhere."""
     rng, (points, owners) = dice.arrays, cloud
-    extra = [rng.uniform(bounds[0], bounds[1], (dice.choice((0, 0, 0, 20, 200)), 3))]
+    extra = [rng.uniform(bounds[0], bounds[1], (dice.choice((0, 0, 0, 0, 0, 0, 20, 200)), 3))]
     for _ in range(dice.choice((0, 0, 3, 12)) if len(points) else 0):
         centre = points[dice.randrange(len(points))] + rng.normal(0, 0.15, 3)
         extra.append(centre + rng.normal(size=(dice.randint(3, 60), 2)) @ rng.normal(0, 0.03, (2, 3)))
@@ -122,7 +128,10 @@ def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
 
 
 def _warp(points: np.ndarray, owners: np.ndarray, sensor: Sensor, dice: Dice) -> None:
-    """Bend the whole map a little, and ripple the objects in it."""
+    """Bend the whole map a little, dent its walls and ripple the objects in it."""
+    if sensor.webbing and dice.chance(0.7):
+        dents = np.maximum(_waves(points, dice.uniform(1.2, 3.0), dice)[0] - np.float32(dice.uniform(0.4, 1.2)), 0)
+        points += dents[:, None] * (dice.arrays.normal(0, 0.02, 3) * (1, 1, 0.4)).astype(np.float32)
     if sensor.unknown == "open" or dice.chance(0.3):
         points += _waves(points, dice.uniform(3, 8), dice, 3, 4).T * np.float32(dice.uniform(0.0, 0.011))
     rows = np.flatnonzero(owners >= FIRST_ITEM)

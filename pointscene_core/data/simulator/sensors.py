@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointscene_core.data.furniture import CLUTTER
 from pointscene_core.data.simulator.dice import Dice
 from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import Cameras, Frames
@@ -38,6 +39,7 @@ class Sensor:
     blur: float = 0.0
     shadows: float = 0.0  # how far behind surfaces unknown space is solid
     unknown: Literal["open", "closed"] = "open"
+    webbing: float = 0.0  # learned depth smooths over steps up to this high, which fuses neighbours
     lumps: float = 0.004  # the ripple of objects' surfaces
 
 
@@ -67,15 +69,16 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
         )  # fmt: skip
     if style == "handheld":
         voxel = between(0.03, 0.042) if dice.chance(0.55) else 0.0
-        top = dice.choice((-0.3, -0.15, 0.0, 0.15, 0.5))
+        top = dice.choice((-0.25, -0.1, 0.05, 0.2, 0.5))
         return Sensor(
             dice.randint(7, 15), dice.randint(4, 6), (-0.95, top), between(2.8, 4.5), dice.scale(0.002, 0.01),
-            dice.scale(0.004, 0.03), dice.scale(0.015, 0.16), grazing=between(0.1, 0.3), voxel=voxel,
+            dice.scale(0.004, 0.03), dice.scale(0.008, 0.12), grazing=between(0.1, 0.3), voxel=voxel,
+            image=(84, 64) if voxel else (128, 96),
             band=voxel * between(1.3, 2.2), carving=dice.scale(0.15, 0.8), lumps=between(0.002, 0.008),
         )  # fmt: skip
     worn = Sensor(
         dice.randint(7, 12), 4, (-0.85, 0.4), between(3.5, 5.5), dice.scale(0.005, 0.02), between(0.003, 0.02), 0.0,
-        image=(76, 76), tangent=1.0, carving=dice.scale(0.35, 1.5), lumps=between(0.003, 0.012),
+        image=(76, 76), tangent=1.0, webbing=between(0.08, 0.45) if dice.chance(0.7) else 0.0, carving=dice.scale(0.35, 1.5), lumps=between(0.003, 0.014),
     )  # fmt: skip
     if style == "headset":
         voxel, shadows = between(0.038, 0.058), between(0.15, 0.6) if dice.chance(0.2) else 0.0
@@ -113,9 +116,24 @@ def carry(stage: Stage, sensor: Sensor) -> Cameras:
         0, 7
     )
     pitch = rng.permutation(np.linspace(*sensor.pitch, len(yaw)))
+    if sensor.pitch[0] < -0.5:  # a person, who looks at things
+        _aim(stage, origins, yaw, pitch)
     turns = Rotation.from_euler("ZYX", np.c_[yaw, -pitch, rng.normal(0, 0.05, len(yaw))]).as_matrix()
     axes = np.stack([-turns[..., 1], -turns[..., 2], turns[..., 0]], 1)
     return Cameras(origins, axes, *sensor.image, sensor.image[0] / 2 / sensor.tangent, sensor.far)
+
+
+def _aim(stage: Stage, origins: np.ndarray, yaw: np.ndarray, pitch: np.ndarray) -> None:
+    """Turn some of the views to furniture at a comfortable distance."""
+    targets = np.array([item.box[:3] for item in stage.items if item.label != CLUTTER]).reshape(-1, 3)
+    for view, origin in enumerate(origins):
+        offsets = targets - origin
+        ranges = np.hypot(offsets[:, 0], offsets[:, 1])
+        suitable = np.flatnonzero((ranges > 0.7) & (ranges < 2.8))
+        if len(suitable) and stage.dice.chance(0.3):
+            row = suitable[stage.dice.randrange(len(suitable))]
+            yaw[view] = math.atan2(offsets[row, 1], offsets[row, 0]) + stage.dice.gauss(0, 0.2)
+            pitch[view] = math.atan2(offsets[row, 2], ranges[row]) + stage.dice.gauss(-0.08, 0.1)
 
 
 def drifted(cameras: Cameras, drift: float, dice: Dice) -> Cameras:
@@ -134,12 +152,22 @@ def measure(frames: Frames, sensor: Sensor, stage: Stage) -> Frames:
     dice, rng, depth = stage.dice, stage.dice.arrays, frames.depth
     limits = np.full(FIRST_ITEM + len(stage.items) + 1, sensor.grazing, np.float32)
     for row, item in enumerate(stage.items, FIRST_ITEM):
-        if dice.chance(0.4 if item.label in ("display", "refrigerator") else 0.08):
-            limits[row] = dice.uniform(0.4, 0.85)
+        if dice.chance((0.35 if item.label == "display" else 0.08) * (0.4 if sensor.webbing else 1)):
+            limits[row] = dice.uniform(0.35, 0.75)
     valid = frames.cosine > limits.take(frames.owner)
     if dice.chance(0.6):
         behind = np.minimum(depth[:, :, 2:], depth[:, :, :-2]) - depth[:, :, 1:-1]
         valid[:, :, 1:-1] &= behind < 0.08  # parts one pixel wide
+    if sensor.webbing:
+        depth = _web(_web(depth, sensor.webbing).swapaxes(1, 2), sensor.webbing).swapaxes(1, 2)
     jitter = rng.random(depth.shape, np.float32) - rng.random(depth.shape, np.float32)
     noisy = depth + jitter * (0.4 + 0.3 * depth) * np.float32(sensor.noise * math.sqrt(6))
     return replace(frames, depth=noisy * valid)
+
+
+def _web(depth: np.ndarray, step: float) -> np.ndarray:
+    """Blur `depth` [C, H, W] down its columns wherever that bridges less than `step` metres."""
+    bend = depth[:, 2:] + depth[:, :-2] - 2 * depth[:, 1:-1]
+    blurred = depth.copy("K")
+    blurred[:, 1:-1] += bend * (abs(bend) < step) / 3
+    return blurred

@@ -75,7 +75,7 @@ class Stage:
 
     def __init__(self, plan: Plan, pieces: Mapping[str, Sequence[Piece]], dice: Dice, hard: bool) -> None:
         self.plan, self.dice, self.room, self._pieces = plan, dice, plan.rooms[0], pieces
-        self.mess = dice.uniform(1.0, 2.8) if hard else dice.choice((0.1, 0.5, 1.0, 1.0, 1.5, 2.2))
+        self.mess = dice.uniform(1.5, 4.0) if hard else dice.choice((0.1, 0.5, 1.0, 1.5, 2.0, 3.0))
         self.items: list[Item] = []
         self.fabric: dict[int, list[np.ndarray]] = {SHELL: [], TRIM: []}
         self.clearances: list[int] = []  # blockers that only keep doors and windows free
@@ -141,8 +141,8 @@ class Stage:
 
     def by_wall(self, thing: Thing, z: float = 0.0, front: float = 0.3, gap: float | None = None) -> Item | None:
         """Place a thing with its back to a wall and `front` metres free before it."""
-        for _ in range(10):
-            behind = gap if gap is not None else self.dice.scale(0.01, 0.14)
+        for _ in range(24):
+            behind = gap if gap is not None else self.dice.scale(0.01, 0.18)
             pose = self.wall_pose(thing.depth, thing.width, behind)
             if pose is None:
                 return None
@@ -155,7 +155,7 @@ class Stage:
 
     def in_open(self, thing: Thing, around: float = 0.0, any_yaw: bool = False) -> Item | None:
         """Place a thing with `around` metres free on every side."""
-        for _ in range(14):
+        for _ in range(20):
             pose = self.floor_pose(central=around > 0.2)
             if any_yaw:
                 pose = pose._replace(yaw=self.dice.uniform(0, math.tau))

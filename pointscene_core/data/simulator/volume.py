@@ -1,4 +1,4 @@
-"""Fusion of depth images into a truncated signed distance field (Curless and Levoy, 1996), and what mappers do to it."""
+"""Depth images fused into a truncated signed distance field (Curless and Levoy, 1996), and what mappers do to it."""
 
 from dataclasses import dataclass
 
@@ -86,23 +86,29 @@ def _integrate(
     carving: float, total: np.ndarray, weight: np.ndarray, closest: np.ndarray, owner: np.ndarray,
 ) -> None:  # fmt: skip
     """`origins` are in voxels and `axes` turn voxels into metres. Each column is clipped to each camera's frustum."""
-    height, width = seen.shape[1:]
+    height, width, layers = seen.shape[1], seen.shape[2], total.shape
+    pixels, seen = pixels.reshape(-1, 2), seen.reshape(-1)
+    total, weight, closest, owner = total.reshape(-1), weight.reshape(-1), closest.reshape(-1), owner.reshape(-1)
+    depths, zooms, cells = (
+        np.empty(layers[2], np.float32),
+        np.empty(layers[2], np.float32),
+        np.empty(layers[2], np.int32),
+    )
     tan_x, tan_y = (width / 2 - 0.01) / focal, (height / 2 - 0.01) / focal
     for c in range(len(origins)):
         far = 0.0
-        for v in range(height):
-            for u in range(width):
-                far = max(far, pixels[c, v, u, 0] + 3 * band)
+        for cell in range(c * height * width, (c + 1) * height * width):
+            far = max(far, pixels[cell, 0] + 3 * band)
         dx, dy, dz = axes[c, 0, 2], axes[c, 1, 2], axes[c, 2, 2]
         slopes = (tan_x * dz - dx, tan_x * dz + dx, tan_y * dz - dy, tan_y * dz + dy, dz, -dz)
-        for i in range(total.shape[0]):
-            for j in range(total.shape[1]):
+        for i in range(layers[0]):
+            for j in range(layers[1]):
                 a, b, up = i - origins[c, 0], j - origins[c, 1], -origins[c, 2]
                 x = axes[c, 0, 0] * a + axes[c, 0, 1] * b + dx * up
                 y = axes[c, 1, 0] * a + axes[c, 1, 1] * b + dy * up
                 z = axes[c, 2, 0] * a + axes[c, 2, 1] * b + dz * up
                 offsets = (tan_x * z - x, tan_x * z + x, tan_y * z - y, tan_y * z + y, z - NEAR, far - z)
-                first, last = 0.0, total.shape[2] - 1.0
+                first, last = 0.0, layers[2] - 1.0
                 for plane in range(6):
                     if slopes[plane] > 1e-9:
                         first = max(first, -offsets[plane] / slopes[plane])
@@ -112,20 +118,24 @@ def _integrate(
                         last = -1.0
                 if first > last:
                     continue
-                for k in range(int(np.ceil(first)), int(last) + 1):
-                    depth = z + dz * k
-                    zoom = focal / depth
-                    column = np.uint32((x + dx * k) * zoom + width / 2)
-                    row = np.uint32((y + dy * k) * zoom + height / 2)
-                    if pixels[c, row, column, 0] == 0:
+                start, count = int(np.ceil(first)), int(last) + 1 - int(np.ceil(first))
+                for n in range(count):  # apart from the look-ups below, so that it is vectorised
+                    depths[n] = z + dz * (start + n)
+                    zooms[n] = focal / depths[n]
+                    row = np.int32((y + dy * (start + n)) * zooms[n] + height / 2)
+                    cells[n] = row * width + np.int32((x + dx * (start + n)) * zooms[n] + width / 2)
+                base = (i * layers[1] + j) * layers[2] + start
+                for n in range(count):
+                    cell, at, zoom = np.uint64(c * height * width + cells[n]), np.uint64(base + n), zooms[n]
+                    if pixels[cell, 0] == 0:
                         continue
-                    gap = (pixels[c, row, column, 0] - depth) * pixels[c, row, column, 1]
+                    gap = (pixels[cell, 0] - depths[n]) * pixels[cell, 1]
                     if gap > band:
-                        total[i, j, k] += carving * zoom * band
-                        weight[i, j, k] += carving * zoom
+                        total[at] += carving * zoom * band
+                        weight[at] += carving * zoom
                         continue
                     if gap > -band:
-                        total[i, j, k] += zoom * gap
-                        weight[i, j, k] += zoom
-                    if abs(gap) < closest[i, j, k]:
-                        closest[i, j, k], owner[i, j, k] = abs(gap), seen[c, row, column]
+                        total[at] += zoom * gap
+                        weight[at] += zoom
+                    if abs(gap) < closest[at]:
+                        closest[at], owner[at] = abs(gap), seen[cell]
