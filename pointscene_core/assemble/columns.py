@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from pointscene_core.geometry.boxes import turn_about_z
-
 CELL = 0.05  # metres
 LAYER = 0.1  # metres of height for each bit; layer 0 is centred on the floor
 TOP_LAYER = 61  # also stands for everything above it
@@ -21,9 +19,9 @@ ABOVE_FLOOR = ~3  # the layers from 0.15 m up
 class Columns(NamedTuple):
     """`blocks` [rows, columns] numbers the blocks from the corner (`x`, `y`); block 0 is empty and stands for all gaps.
 
-    For each cell, `layers` has a bit for each occupied layer, `stats` [cells, 4] the mean x and y (from the corner), the
-    number and the greatest height of its points above the floor, and `furnished` whether tall furniture covers it. The
-    points of block b are the rows `members[starts[b] : starts[b + 1]]`.
+    For each cell, `layers` has a bit for each occupied layer, `stats` [cells, 4] the mean x and y (from the corner),
+    the number and the greatest height of its points above the floor, and `furnished` whether tall furniture covers it.
+    The points of block b are the rows `members[starts[b] : starts[b + 1]]`.
     """
 
     x: float
@@ -56,22 +54,23 @@ def build_columns(points: np.ndarray) -> Columns:
 def mark_furniture(columns: Columns, boxes: np.ndarray) -> None:
     """Note the footprints of `boxes` [K, 7], whose tall faces are not to be taken for walls."""
     for box in boxes:
-        x, y = (np.linspace(-size / 2, size / 2, int(1.5 * size / CELL) + 2) for size in box[3:5] + 2 * CELL)
-        grid = np.column_stack([x.repeat(len(y)), np.tile(y, len(x))])
-        _mark(columns, turn_about_z(grid, box[6]) + box[:2])
+        _mark(columns.blocks, box[0] - columns.x, box[1] - columns.y, box, columns.furnished)
 
 
-@njit(cache=True, nogil=True)
-def cell_at(columns: Columns, x: float, y: float) -> int:
-    """The cell at a place, or an empty one."""
-    u, v = (x - columns.x) * (1 / CELL), (y - columns.y) * (1 / CELL)
-    if not (0 <= u < columns.blocks.shape[1] * BLOCK and 0 <= v < columns.blocks.shape[0] * BLOCK):
+@njit(cache=True, nogil=True, error_model="numpy")
+def cell_at(blocks: np.ndarray, x: float, y: float) -> int:
+    """The cell at a place measured from the corner, or an empty one.
+
+    Kernels unpack `Columns` before their loops: Numba would count references to all its arrays at each use.
+    """
+    u, v = x * (1 / CELL), y * (1 / CELL)
+    if not (0 <= u < blocks.shape[1] * BLOCK and 0 <= v < blocks.shape[0] * BLOCK):
         return 0
     i, j = int(u), int(v)
-    return (columns.blocks[j // BLOCK, i // BLOCK] * BLOCK + j % BLOCK) * BLOCK + i % BLOCK
+    return (blocks[j // BLOCK, i // BLOCK] * BLOCK + j % BLOCK) * BLOCK + i % BLOCK
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def count_layers(bits: int) -> int:
     """The number of set bits."""
     bits -= (bits >> 1) & 0x5555555555555555
@@ -79,7 +78,7 @@ def count_layers(bits: int) -> int:
     return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
     low_x = high_x = points[0, 0]
     low_y = high_y = points[0, 1]
@@ -89,7 +88,7 @@ def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
     return low_x, low_y, high_x, high_y
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _number_cells(
     points: np.ndarray, x: float, y: float, blocks: np.ndarray, cell_of: np.ndarray, sizes: np.ndarray
 ) -> int:
@@ -105,7 +104,7 @@ def _number_cells(
     return count
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _fill(columns: Columns, points: np.ndarray, cell_of: np.ndarray, cursor: np.ndarray) -> None:
     stats = columns.stats
     for k in range(len(points)):
@@ -126,8 +125,12 @@ def _fill(columns: Columns, points: np.ndarray, cell_of: np.ndarray, cursor: np.
             stats[cell, 1] /= stats[cell, 2]
 
 
-@njit(cache=True, nogil=True)
-def _mark(columns: Columns, places: np.ndarray) -> None:
-    for k in range(len(places)):
-        cell = cell_at(columns, places[k, 0], places[k, 1])
-        columns.furnished[cell] = cell >= BLOCK * BLOCK
+@njit(cache=True, nogil=True, error_model="numpy")
+def _mark(blocks: np.ndarray, x: float, y: float, box: np.ndarray, furnished: np.ndarray) -> None:
+    step = CELL / 1.5  # misses no cell at any yaw
+    cos, sin = step * np.cos(box[6]), step * np.sin(box[6])
+    deep, wide = int((box[3] / 2 + CELL) / step + 0.5), int((box[4] / 2 + CELL) / step + 0.5)
+    for i in range(-deep, deep + 1):
+        for j in range(-wide, wide + 1):
+            cell = cell_at(blocks, x + i * cos - j * sin, y + i * sin + j * cos)
+            furnished[cell] = cell >= BLOCK * BLOCK

@@ -38,7 +38,7 @@ def assemble_storey(
     found = rank(merge_tiles(points, tiles, parts, classes), classes, min(min_score, SURE_FURNITURE))
 
     columns = build_columns(points)
-    standing = np.array([label not in OPENINGS | {"picture", "display"} for label in classes])[found.labels]
+    standing = np.array([label not in {"window", "picture", "display"} for label in classes])[found.labels]
     tall = found.boxes[:, 2] + found.boxes[:, 5] / 2 > TALL_FURNITURE
     mark_furniture(columns, found.boxes[standing & tall & (found.scores >= SURE_FURNITURE)])
     outline = find_walls(columns, tiles)

@@ -7,7 +7,6 @@ from zlib import crc32
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from pointscene_core.assemble.jump import Landmarks, estimate_jump
 from pointscene_core.assemble.tracks import GAIN, ObjectTrack, Track, best_pairs, match_objects, wall_affinities

@@ -7,7 +7,7 @@ from numba import njit
 
 from pointscene_core.assemble.columns import ABOVE_FLOOR, CELL, LAYER, TOP_LAYER, Columns, cell_at, count_layers
 
-LOWEST_CEILING, USUAL_CEILING = 2.1, 2.7  # metres
+LOWEST_CEILING, USUAL_CEILING = 2.1, 2.6  # metres
 _SIDEWAYS, _FAR = 5, 8  # cells: to either side that a wall takes for itself, and into the room that it looks
 
 
@@ -31,22 +31,21 @@ def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return group, np.arange(len(group)) - (counts.cumsum() - counts)[group]
 
 
-def survey(
-    columns: Columns, places: np.ndarray, directions: np.ndarray, counts: np.ndarray, scanned_height: float
-) -> Survey:
+def survey(columns: Columns, places: np.ndarray, directions: np.ndarray, counts: np.ndarray, height: float) -> Survey:
     """Look at `places` [S, 2], `CELL` apart along walls of `counts` [W] places that run in `directions` [W, 2].
 
-    A surface is evidence only for the first wall that passes near it in about the same direction.
+    `height` is the storey's, for where no ceiling was scanned. A surface is evidence only for the first wall that passes near
+    it in about the same direction.
     """
     results = np.zeros((4, len(places)))
-    assumed = min(max(scanned_height, LOWEST_CEILING), USUAL_CEILING)
+    assumed = min(max(height, LOWEST_CEILING), USUAL_CEILING)
     taken = np.zeros(len(columns.layers), np.uint16)
     cells = np.empty((counts.max(initial=0), _SIDEWAYS + _FAR + 1), np.int64)
     _survey(columns, np.ascontiguousarray(places), directions, counts, assumed, taken, cells, results)
     return Survey(*results)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _survey(
     columns: Columns,
     places: np.ndarray,
@@ -58,6 +57,7 @@ def _survey(
     out: np.ndarray,
 ) -> None:
     """`taken` has a bit for each of 16 directions in which a cell has served a wall."""
+    blocks, layers, stats, furnished = columns.blocks, columns.layers, columns.stats, columns.furnished
     first = 0
     for wall in range(len(counts)):
         ux, uy = directions[wall, 0], directions[wall, 1]
@@ -67,34 +67,35 @@ def _survey(
         last_ceiling = 0.0
         for step in range(counts[wall]):
             k = first + step
-            x, y = places[k, 0] + ux * CELL / 2, places[k, 1] + uy * CELL / 2
+            x, y = places[k, 0] - columns.x + ux * CELL / 2, places[k, 1] - columns.y + uy * CELL / 2
             on = near = far = 0
             top = ceiling = 0.0
-            furnished = True
+            covered = True
             for side in range(-_SIDEWAYS, _FAR + 1):
-                cell = cells[step, side + _SIDEWAYS] = cell_at(columns, x - side * CELL * uy, y + side * CELL * ux)
-                bits = columns.layers[cell]
+                cell = cells[step, side + _SIDEWAYS] = cell_at(blocks, x - side * CELL * uy, y + side * CELL * ux)
+                bits = layers[cell]
                 if side > 2:
-                    ceiling = max(ceiling, columns.stats[cell, 3])
+                    ceiling = max(ceiling, stats[cell, 3])
                     near, far = (near | bits, far) if side <= _SIDEWAYS else (near, far | bits)
                 elif side >= -2:
-                    furnished = furnished and (side > 0 or columns.furnished[cell])
+                    covered = covered and (side > 0 or furnished[cell])
                     if bits & ABOVE_FLOOR and not taken[cell] & rivals:
-                        dx, dy = columns.x + columns.stats[cell, 0] - x, columns.y + columns.stats[cell, 1] - y
+                        dx, dy = stats[cell, 0] - x, stats[cell, 1] - y
                         if abs(dy * ux - dx * uy) < 1.6 * CELL:
-                            on, top = on | bits, max(top, columns.stats[cell, 3])
+                            on, top = on | bits, max(top, stats[cell, 3])
             # Two steps are read together, which covers the gaps of a sparse cloud.
             on, last_on = (on | last_on) & ABOVE_FLOOR, on
             near, last_near = near | last_near, near
             far, last_far = far | last_far, far
             ceiling, last_ceiling = max(ceiling, last_ceiling), ceiling
             out[2, k], out[3, k] = top, ceiling if ceiling >= LOWEST_CEILING else 0.0
-            if not far and columns.layers[cells[step, 0]] | columns.layers[cells[step, 1]]:
+            if not far and layers[cells[step, 0]] | layers[cells[step, 1]]:
                 continue  # the room is on the other side
             # What goes on into the room is a ceiling, a table top or another wall.
-            out[0, k] = min(max((count_layers(on & ~(near & far)) - 1) / 4, 0.0), 1.0)
-            under_ceiling = 3 << (min(int((out[3, k] or assumed) / LAYER + 0.5), TOP_LAYER) - 3)
-            if on & under_ceiling and far and not furnished:
+            on &= ~(near & far)
+            out[0, k] = min(max((count_layers(on) - 1) / 4, 0.0), 1.0)
+            under_ceiling = -1 << (min(int(max(ceiling, assumed) / LAYER + 0.5), TOP_LAYER) - 2)
+            if on & under_ceiling and far and not covered:
                 out[1, k] = min(max((count_layers(on & ~near) * LAYER - 0.9) / 0.7, 0.0), 1.0)
         for step in range(counts[wall]):
             if out[0, first + step] > 0.5:

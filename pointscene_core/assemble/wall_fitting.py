@@ -30,12 +30,14 @@ def fit_walls(columns: Columns, walls: np.ndarray, trust: float) -> tuple[np.nda
     return fitted, support
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _visible_columns(columns: Columns, x: float, y: float, ux: float, uy: float, half: float, out: np.ndarray) -> int:
     """Write (along, across, weight) for the columns beside a wall with its middle at (x, y), and return their number.
 
     A layer counts only if nothing hides it from the room. That sets aside the far face of a partition and the ceiling.
     """
+    blocks, layers, stats, furnished = columns.blocks, columns.layers, columns.stats, columns.furnished
+    x, y = x - columns.x, y - columns.y
     count = 0
     reach = int(half / CELL)
     hiding = np.zeros(2 * _SIDEWAYS + 4, np.int64)  # from the previous step, which covers the gaps of a sparse cloud
@@ -43,21 +45,21 @@ def _visible_columns(columns: Columns, x: float, y: float, ux: float, uy: float,
         hidden = previous = 0
         for k in range(len(hiding)):
             d = (_SIDEWAYS + 3 - k) * CELL
-            cell = cell_at(columns, x + step * CELL * ux - d * uy, y + step * CELL * uy + d * ux)
-            bits = columns.layers[cell]
+            cell = cell_at(blocks, x + step * CELL * ux - d * uy, y + step * CELL * uy + d * ux)
+            bits = layers[cell]
             visible = bits & ABOVE_FLOOR & ~(hidden | hiding[k])
             hiding[k] = hidden
             hidden, previous = hidden | previous, bits
             if visible and k >= 3 and count_layers(visible) >= 2:
-                dx, dy = columns.x + columns.stats[cell, 0] - x, columns.y + columns.stats[cell, 1] - y
+                dx, dy = stats[cell, 0] - x, stats[cell, 1] - y
                 weight = (count_layers(visible) + 2 * count_layers(visible & HIGH_LAYERS)) * CELL / 15
                 out[count, 0], out[count, 1] = dx * ux + dy * uy, dy * ux - dx * uy
-                out[count, 2] = weight * (0.3 if columns.furnished[cell] else 1.0)
+                out[count, 2] = weight * (0.3 if furnished[cell] else 1.0)
                 count += 1
     return count
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _fit(
     columns: Columns,
     walls: np.ndarray,

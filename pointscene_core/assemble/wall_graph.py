@@ -14,11 +14,14 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from pointscene_core.assemble.columns import CELL
 from pointscene_core.assemble.wall_lines import COST, REACH, SAME_DIRECTION, Lines
 from pointscene_core.geometry.pairs import near_pairs, near_pairs_between
-from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
+from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
 
 # In the units of `Lines.worth` times metres. Corners that are not square cost more, sharp ones most.
-LOOSE_END, CORNER, JOG = 0.3, 0.06, 0.3
+LOOSE_END, CORNER, JOG, THROUGH = 0.3, 0.06, 0.3, 0.1
+SURE = 0.6  # the belief in a wall that another should not pass through
 JOG_SLACK = 0.4  # metres by which the ends that a jog joins may miss each other along their lines
+INSET = 0.01  # metres into their rooms at which lines are crossed, so a thin partition's faces come in the right order
+_FOOT = 4  # steps from a crossing at which that belief is read
 _SMOOTHING = np.ones(5)  # steps of worth that are read together to find its changes of sign
 
 
@@ -50,10 +53,14 @@ def choose_walls(lines: Lines) -> Stretches:
     a, b = rank[corners]
     turn = (directions[line[a]] * directions[line[b]]).sum(1)
     corner_costs = np.where(np.abs(turn) < 0.3, CORNER, np.where(turn > 0, 2 * CORNER, CORNER - turn * LOOSE_END))
+    blocked = np.zeros(len(cuts))  # going straight on through the foot of a wall that stands in the room
+    side = np.sign(directions[line[a], 0] * directions[line[b], 1] - directions[line[a], 1] * directions[line[b], 0])
+    blocked[a] = THROUGH * (lines.belief.take((cuts[b] + side * _FOOT).astype(int), mode="clip") > SURE)
+    blocked[b] = THROUGH * (lines.belief.take((cuts[a] - side * _FOOT).astype(int), mode="clip") > SURE)
     fall, rise, jog_costs = _jogs(places, directions[line], line, rank[falls], rank[rises])
     source = np.concatenate([edges, straight, a - 1, b - 1, fall - 1])
     target = np.concatenate([edges, straight + 1, b, a, rise])
-    costs = np.concatenate([worth, np.zeros(len(straight)), corner_costs, corner_costs, jog_costs])
+    costs = np.concatenate([worth, blocked[straight + 1], corner_costs, corner_costs, jog_costs])
     following = _assign(source, target, costs, len(edges))
 
     kept = following != edges
@@ -71,7 +78,8 @@ def choose_walls(lines: Lines) -> Stretches:
 def _cuts(lines: Lines) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Where to cut, in steps. Then, as indices of those: the two cuts [2, X] of each crossing, the rises, the falls."""
     i, j = near_pairs(wall_bounds(lines.rows))
-    on_i, on_j = wall_crossings(lines.rows[i], lines.rows[j])
+    inset = lines.rows + INSET * np.tile(wall_normals(lines.rows)[:, :2], 2)
+    on_i, on_j = wall_crossings(inset[i], inset[j])
     room = wall_lengths(lines.rows) - CELL
     crossed = (on_i > CELL) & (on_i < room[i]) & (on_j > CELL) & (on_j < room[j])
     crossings = np.concatenate([(lines.first[i] + on_i / CELL)[crossed], (lines.first[j] + on_j / CELL)[crossed]])
@@ -87,7 +95,7 @@ def _cuts(lines: Lines) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 def _jogs(
     places: np.ndarray, directions: np.ndarray, line: np.ndarray, falls: np.ndarray, rises: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cuts where a wall may end and a parallel one begin, joined by a short wall that was not seen, and the cost."""
+    """The cuts where a wall may end and a parallel one begin, with a short unseen wall between, and the costs."""
     bounds = np.concatenate([places - REACH / 3, places + REACH / 3], axis=1)
     i, j = near_pairs_between(bounds[falls], bounds[rises])
     i, j = falls[i], rises[j]

@@ -10,19 +10,19 @@ from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
 
 REACH = 1.5  # metres by which a line may be extended to a corner
-SAME_LINE = 0.12  # metres: a smaller step between two pieces is a bump in one wall
+SAME_LINE = 0.1  # metres: a smaller step between two pieces is a bump in one wall
 SAME_DIRECTION = np.cos(np.radians(20))
 SOLID_SUPPORT = 1.0  # a piece with less joins a line, but cannot tie two lines together
 END_BLUR = 0.15  # metres over which a proposal's vote fades to either side of its end
 
 # The worth of a metre of wall is the sum of these, each times its evidence, less the cost, and at most 1.
-COST = 0.25
-VOTED, PRESENT, VOTED_AND_PRESENT, WALLED = 0.22, 0.12, 1.0, 0.9
+COST = 0.33
+VOTED, PRESENT, VOTED_AND_PRESENT, WALLED = 0.28, 0.12, 1.0, 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """Fitted candidates: `rows` [P, 4] (start, end), their `support` [P] and the network's `scores` [P] and `tops` [P]."""
+    """Fitted candidates: `rows` [P, 4] (start, end), their `support` [P], and the network's `scores` and `tops`."""
 
     rows: np.ndarray
     support: np.ndarray
@@ -34,8 +34,8 @@ class Pieces:
 class Lines:
     """L lines `rows` [L, 4], with the room on the left, cut into steps of `CELL` and laid end to end.
 
-    Line l has the steps `first[l]` up to `first[l + 1]`. Each step has a `worth` for each metre, a `belief` from 0 to 1,
-    and the `top` that the network gave it, or 0.
+    Line l has the steps `first[l]` up to `first[l + 1]`. Each step has a `worth` for each metre, a `belief` from 0 to
+    1, and the `top` that the network gave it, or 0.
     """
 
     rows: np.ndarray
@@ -45,7 +45,7 @@ class Lines:
     top: np.ndarray
 
 
-def build_lines(columns: Columns, pieces: Pieces, scanned_height: float) -> Lines:
+def build_lines(columns: Columns, pieces: Pieces, height: float) -> Lines:
     """Gather at least one piece into lines, and weigh the evidence along them."""
     weight = pieces.support + 0.01 * wall_lengths(pieces.rows)
     order = np.argsort(weight, kind="stable")
@@ -71,7 +71,7 @@ def build_lines(columns: Columns, pieces: Pieces, scanned_height: float) -> Line
     owner, step = spread(counts)
     directions = wall_directions(lines)
     places = lines.view(complex)[owner, 0] + directions.view(complex)[owner, 0] * ((step + 0.5) * CELL + 1j * offset)
-    seen = survey(columns, places.view(float).reshape(-1, 2), directions, counts, scanned_height)
+    seen = survey(columns, places.view(float).reshape(-1, 2), directions, counts, height)
     worth = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + PRESENT * seen.present + WALLED * seen.walled - COST
     return Lines(lines, first, np.minimum(worth, 1), 1 - (1 - vote) * (1 - 0.7 * seen.walled), top)
 

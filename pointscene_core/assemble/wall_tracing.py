@@ -27,7 +27,7 @@ def trace_walls(columns: Columns, tall: np.ndarray) -> np.ndarray:
     return np.concatenate([runs[runs[:, 4] > 0.25, :4], runs[runs[:, 5] > 0.25][:, [2, 3, 0, 1]]])
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _filled_layers(layers: np.ndarray) -> np.ndarray:
     counts = np.empty(len(layers), np.uint8)
     for cell in range(len(layers)):
@@ -35,26 +35,25 @@ def _filled_layers(layers: np.ndarray) -> np.ndarray:
     return counts
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _trace(columns: Columns, tall: np.ndarray, seeds: np.ndarray, used: np.ndarray, runs: np.ndarray) -> int:
     """Walk both ways from each unused seed, steering by a least-squares line through the columns met so far.
 
     Each row of `runs` gets the two ends, then the shares of the run with something scanned on its left and right.
     """
+    blocks, layers, stats = columns.blocks, columns.layers, columns.stats
     count = 0
     for seed in seeds:
         if used[seed]:
             continue
-        x, y = columns.x + columns.stats[seed, 0], columns.y + columns.stats[seed, 1]
+        x, y = stats[seed, 0], stats[seed, 1]
         ux, uy, most = 1.0, 0.0, 0.0
         for k in range(_DIRECTIONS):
             cos, sin, met = np.cos(k * np.pi / _DIRECTIONS), np.sin(k * np.pi / _DIRECTIONS), 0.0
             for step in range(-_FEELER, _FEELER + 1):
-                cell = cell_at(columns, x + step * CELL * cos, y + step * CELL * sin)
+                cell = cell_at(blocks, x + step * CELL * cos, y + step * CELL * sin)
                 if tall[cell]:
-                    off = (columns.y + columns.stats[cell, 1] - y) * cos - (
-                        columns.x + columns.stats[cell, 0] - x
-                    ) * sin
+                    off = (stats[cell, 1] - y) * cos - (stats[cell, 0] - x) * sin
                     met += (0.3 if used[cell] else 1.0) * (1 - abs(off) / (2 * CELL))
             if met > most:
                 ux, uy, most = cos, sin, met
@@ -66,8 +65,8 @@ def _trace(columns: Columns, tall: np.ndarray, seeds: np.ndarray, used: np.ndarr
                 gap += 1
                 for side in range(-1, 2):
                     d = offset + slope * s + side * CELL
-                    cell = cell_at(columns, x + s * ux - d * uy, y + s * uy + d * ux)
-                    dx, dy = columns.x + columns.stats[cell, 0] - x, columns.y + columns.stats[cell, 1] - y
+                    cell = cell_at(blocks, x + s * ux - d * uy, y + s * uy + d * ux)
+                    dx, dy = stats[cell, 0] - x, stats[cell, 1] - y
                     along, across = dx * ux + dy * uy, dy * ux - dx * uy
                     if tall[cell] and abs(across - offset - slope * along) < 1.2 * CELL:
                         used[cell], gap = True, 0
@@ -78,18 +77,14 @@ def _trace(columns: Columns, tall: np.ndarray, seeds: np.ndarray, used: np.ndarr
                     offset = (sum_d - slope * sum_s) / n
                     first, last, steps = min(first, s), max(last, s), steps + 1
                     d = offset + slope * s
-                    left += (
-                        columns.layers[cell_at(columns, x + s * ux - (d + 0.2) * uy, y + s * uy + (d + 0.2) * ux)] != 0
-                    )
-                    right += (
-                        columns.layers[cell_at(columns, x + s * ux - (d - 0.2) * uy, y + s * uy + (d - 0.2) * ux)] != 0
-                    )
+                    left += layers[cell_at(blocks, x + s * ux - (d + 0.2) * uy, y + s * uy + (d + 0.2) * ux)] != 0
+                    right += layers[cell_at(blocks, x + s * ux - (d - 0.2) * uy, y + s * uy + (d - 0.2) * ux)] != 0
                 s += way * CELL
         if last - first >= MIN_RUN:
             for end in range(2):
                 s = last if end else first
-                runs[count, 2 * end] = x + s * ux - (offset + slope * s) * uy
-                runs[count, 2 * end + 1] = y + s * uy + (offset + slope * s) * ux
+                runs[count, 2 * end] = columns.x + x + s * ux - (offset + slope * s) * uy
+                runs[count, 2 * end + 1] = columns.y + y + s * uy + (offset + slope * s) * ux
             runs[count, 4], runs[count, 5] = left / steps, right / steps
             count += 1
     return count

@@ -16,7 +16,7 @@ from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_dir
 
 MIN_PROPOSAL_SCORE = 0.15
 PROPOSAL_ERROR, FIT_ERROR = 0.2, 0.06  # metres sideways: of the network's walls, and of those that were fitted once
-TRACED_SCORE = 0.45  # the vote of a long run of tall columns when no network proposes walls
+TRACED_SCORE = 0.4  # the vote of a long run of tall columns when no network proposes walls
 MIN_CHAIN_WORTH = 0.7  # about a metre of wall; a small loop has no loose ends to pay for
 CORNER_SHIFT = 0.4  # metres by which the last fit may move a corner
 CEILING_STEP = 0.6  # metres: joined walls whose tops differ by less get one top
@@ -34,11 +34,12 @@ class Outline:
 
 def find_walls(columns: Columns, tiles: Sequence[Tile]) -> Outline:
     """The walls of the storey whose points are in `columns`."""
-    tall, scanned_height = tall_columns(columns)
+    tall, height = tall_columns(columns)
     pieces = _pieces(columns, tiles, trace_walls(columns, tall))
     if not len(pieces.rows):
         return Outline(np.empty((0, 6)), np.empty(0), [])
-    lines = build_lines(columns, pieces, scanned_height)
+    height = max(height, float(pieces.tops[pieces.scores.argmax()]))
+    lines = build_lines(columns, pieces, height)
     chosen = choose_walls(lines)
     rows = chosen.rows.copy()
     long = wall_lengths(rows) > 2 * SAME_LINE
@@ -46,7 +47,7 @@ def find_walls(columns: Columns, tiles: Sequence[Tile]) -> Outline:
 
     spans = [slice(int(start), int(end) + 1) for start, end in chosen.steps.tolist()]
     scores = [float(lines.belief[span].mean()) for span in spans]
-    tops, roofed = _tops(columns, rows, [float(lines.top[span].max()) for span in spans], scanned_height)
+    tops, roofed = _tops(columns, rows, [float(lines.top[span].max()) for span in spans], height)
     _meet_at_corners(rows, chosen.following)
 
     walls: list[list[float]] = []
@@ -78,16 +79,12 @@ def _pieces(columns: Columns, tiles: Sequence[Tile], traced: np.ndarray) -> Piec
     return Pieces(fitted, support, np.append(rows[:, 6], traced_scores), np.append(rows[:, 5], np.zeros(len(traced))))
 
 
-def _tops(
-    columns: Columns, rows: np.ndarray, proposed: list[float], scanned_height: float
-) -> tuple[list[float], list[bool]]:
+def _tops(columns: Columns, rows: np.ndarray, proposed: list[float], height: float) -> tuple[list[float], list[bool]]:
     """Each wall's top, and whether that is a scanned ceiling. Without one, the wall may be higher than its points."""
     counts = (wall_lengths(rows) / CELL).astype(int) + 1
     wall, step = spread(counts)
     directions = wall_directions(rows)
-    seen = survey(
-        columns, rows[wall, :2] + directions[wall] * (step * CELL)[:, None], directions, counts, scanned_height
-    )
+    seen = survey(columns, rows[wall, :2] + directions[wall] * (step * CELL)[:, None], directions, counts, height)
     roofed = np.bincount(wall, (seen.ceiling > 0) & (seen.ceiling > seen.top - 0.2), len(rows)) > 0.4 * counts
     heights = np.maximum(seen.top, seen.ceiling)
     measured = heights[np.lexsort((heights, wall))][counts.cumsum() - 1 - counts // 4]
