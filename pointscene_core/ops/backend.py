@@ -41,7 +41,9 @@ def family(device: torch.device) -> str:
     """The package of kernels that serves a device now: "gpu", "cpu", "reference" or "upstream"."""
     if (name := _backend.get()) != "auto":
         return name
-    return "reference"
+    if device.type == "cpu":
+        return "cpu"
+    return "gpu" if device.type == "cuda" and installed("triton") else "reference"
 
 
 def kernels(module: str, device: torch.device) -> ModuleType:

@@ -14,7 +14,7 @@ from pointscene_core.ops.backend import kernels
 from pointscene_core.ops.morton import NO_KEY, ROOM_SHIFT, kernel_offsets, morton_keys
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """The n rows of one stride. Tables are int32, list offsets with x fastest, and hold -1 where no site is."""
 
@@ -34,7 +34,7 @@ class Level:
         return self.starts[-1:]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelMap:
     """Which input row each weight offset brings to each output row."""
 
@@ -44,12 +44,16 @@ class KernelMap:
     reverse: Tensor  # [K, source rows] into the target
 
     @property
-    def mirrored(self) -> bool:
-        """Whether reverse lists the offsets backwards, as it does when a centred kernel's table serves both ways."""
+    def centred(self) -> bool:
+        """Whether this is a submanifold convolution's map, whose one table serves both ways."""
         return self.source is self.target
 
+    def reversed(self) -> "KernelMap":
+        """The map from the target to the source."""
+        return KernelMap(self.target, self.source, self.reverse, self.table)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Pyramid:
     """The levels of a batch, finest first."""
 
@@ -73,8 +77,7 @@ class Pyramid:
 
     def up(self, level: int) -> KernelMap:
         """The map of its transpose, from level + 1 to level."""
-        down = self.down(level)
-        return KernelMap(down.target, down.source, down.reverse, down.table)
+        return self.down(level).reversed()
 
 
 @torch.no_grad()
@@ -96,7 +99,9 @@ def build_pyramid(
         raise ValueError(f"a pyramid needs two levels or more and one capacity for each, not {depth} and {capacities}")
     if stem_kernel not in (1, 3, 5):
         raise ValueError(f"the stem's kernel is 1, 3 or 5, not {stem_kernel}")
-    device = points.device
+    device, (batch, size) = points.device, valid.shape
+    if not size:  # the look-ups below need something to read
+        points, valid = points.new_zeros(batch, 1, 3), valid.new_zeros(batch, 1)
     chosen = kernels("tables", device)
     # A product rounds alike on every device, which a quotient does not.
     cells = (points.float() * (1 / voxel)).floor().contiguous()
@@ -107,11 +112,11 @@ def build_pyramid(
     ranks = [((changed >> 3 * level) != 0).cumsum(0, dtype=torch.int32) for level in range(depth)]
     kept = keys != NO_KEY
     if capacities is None:
-        capacities = [int((rank * kept).max()) if len(rank) else 0 for rank in ranks]
+        capacities = [int((rank * kept).max()) for rank in ranks]
     for rank, capacity in zip(ranks, capacities, strict=True):
         kept &= rank <= capacity
     site_of_point = torch.empty_like(order).scatter_(0, order, torch.where(kept, ranks[0] - 1, -1).long())
-    room_keys = torch.arange(len(points) + 1, device=device) << ROOM_SHIFT
+    room_keys = torch.arange(batch + 1, device=device) << ROOM_SHIFT
     points_before_room = torch.searchsorted(keys, room_keys).minimum(kept.sum())
 
     levels: list[Level] = []
@@ -137,7 +142,7 @@ def build_pyramid(
         levels.append(Level(1 << level, coords, occupied, starts, parent, itself, neighbours, None, parents))
 
     stem = chosen.neighbour_table(parent, octant, above.neighbours, children, 5) if stem_kernel == 5 else neighbours
-    return Pyramid(site_of_point.view(valid.shape), tuple(reversed(levels)), stem)
+    return Pyramid(site_of_point.view(batch, -1)[:, :size], tuple(reversed(levels)), stem)
 
 
 def _link(parent: Tensor, octant: Tensor, coarse_rows: int) -> tuple[Tensor, Tensor]:
