@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy loads; the workers already fill the cores
     from pointscene_core.data.furniture import write_pack
     from pointscene_core.data.simulator import Simulator
     from pointscene_core.data.simulator.dataset import write_rooms

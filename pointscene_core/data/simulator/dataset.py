@@ -1,7 +1,9 @@
 """A folder of simulated rooms, made on several cores."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -25,14 +27,11 @@ def write_rooms(simulator: Simulator, folder: Path, seeds: Sequence[int], worker
         raise InputError(f"{folder} was made with another catalog or split: choose an empty folder")
     missing = [seed for seed in seeds if not (folder / f"{simulator.name(seed)}{SUFFIX}").exists()]
     with tqdm(total=len(seeds), initial=len(seeds) - len(missing), unit="room", disable=None) as progress:
-        # The first room compiles the kernels, once for all workers.
-        here = len(missing) if workers == 1 else 1
-        for seed in missing[:here]:
-            write_sample(simulator.room(seed), folder)
-            progress.update()
+        if missing:
+            simulator.room(missing[0], "headset")  # compiles every kernel, once for all workers
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (simulator, folder))
         try:
-            for _ in pool.map(_write, missing[here:], chunksize=2):
+            for _ in pool.map(_write, missing, chunksize=2):
                 progress.update()
         finally:
             pool.shutdown(cancel_futures=True)
@@ -49,6 +48,14 @@ def _start(simulator: Simulator, folder: Path) -> None:
     global _job
     _job = simulator, folder
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    """A worker whose parent was killed would wait for work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _write(seed: int) -> None:

@@ -27,7 +27,8 @@ _cupboards = partial(row_of, kinds={"sideboard": 5, "dresser": 2, "console_table
 _files = partial(row_of, kinds={"filing_cabinet": 4, "locker": 2, "sideboard": 4}, most=3)
 _armchairs = partial(row_of, kinds={"armchair": 1}, most=4)
 _chairs = partial(row_of, kinds={"dining_chair": 4, "office_chair": 2, "armchair": 3, "stool": 1}, most=2)
-_bins = partial(row_of, kinds={"trash_bin": 1}, most=2)
+_bins = partial(row_of, kinds={"trash_bin": 1}, most=1)
+_bin_rows = partial(row_of, kinds={"trash_bin": 1}, most=3)
 _machines = partial(row_of, kinds={"copier": 3, "washing_machine": 2, "mini_fridge": 2, "equipment": 2}, most=1)
 _tables = partial(row_of, kinds={"dining_table": 4, "side_table": 3, "console_table": 2, "island": 1}, most=2)
 
@@ -39,13 +40,14 @@ _RECIPES: dict[str, dict[Group, float]] = {
                _bins: 0.15},
     "office": {workplace: 1.9, _shelves: 0.8, _files: 0.8, sitting: 0.22, dining: 0.25, _chairs: 0.9, _bins: 0.6,
                wall_screen: 0.12, _machines: 0.15},
-    "meeting": {conference: 1, wall_screen: 0.7, _files: 0.3, _chairs: 0.8, _bins: 0.5, _tables: 0.2, _shelves: 0.15},
+    "meeting": {conference: 1, wall_screen: 0.7, _files: 0.3, _chairs: 0.8, _bin_rows: 0.4, _tables: 0.2,
+                _shelves: 0.15},
     "classroom": {desk_rows: 1, workplace: 0.4, wall_screen: 0.2, _files: 0.3, _shelves: 0.2, _bins: 0.4},
     "lounge": {sitting: 0.9, _armchairs: 1, dining: 0.6, _tables: 0.4, wall_screen: 0.25, _shelves: 0.3, _bins: 0.4},
-    "kitchen": {kitchen: 1, dining: 0.7, _bins: 0.8, _cupboards: 0.4, _shelves: 0.2},
+    "kitchen": {kitchen: 1, dining: 0.8, _bin_rows: 0.6, _cupboards: 0.4, _shelves: 0.2},
     "bathroom": {bathing: 0.95, lavatory: 1, washing: 1, _bins: 0.4, _cupboards: 0.15, _machines: 0.08},
     "corridor": {_cupboards: 0.6, _chairs: 0.4, _bins: 0.5, _shelves: 0.3, _files: 0.3},
-    "storage": {_shelves: 2.5, _machines: 1, _files: 1, _tables: 0.6, _bins: 0.8, washing: 0.2, lavatory: 0.1},
+    "storage": {_shelves: 2.5, _machines: 1, _files: 1, _tables: 0.6, _bin_rows: 0.8, washing: 0.2, lavatory: 0.1},
     "studio": {kitchen: 0.75, sleeping: 0.4, sitting: 0.7, dining: 0.5, media: 0.4, workplace: 0.45, _shelves: 0.5,
                _wardrobes: 0.3, _bins: 0.3, _chairs: 0.2},
 }  # fmt: skip

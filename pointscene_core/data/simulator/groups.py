@@ -91,7 +91,12 @@ def workplace(stage: Stage) -> None:
 
 def _equip(stage: Stage, desk: Item, chair: Thing) -> None:
     dice, (piece, depth, width, height) = stage.dice, desk.thing
-    screen = stage.draw("monitor")
+    screen, on_arms = stage.draw("monitor"), dice.uniform(0.08, 0.22) if dice.chance(0.2) else 0.0
+    if on_arms:
+        span = dice.uniform(0.5, 0.9)
+        screen = stage.draw("wall_tv")._replace(
+            depth=dice.uniform(0.05, 0.12), width=span, height=dice.uniform(0.33, 0.48)
+        )
     screens = dice.weighted({0: 0.3, 1: 0.5, 2: 0.2})
     for i in range(screens):
         across = (
@@ -100,7 +105,9 @@ def _equip(stage: Stage, desk: Item, chair: Thing) -> None:
             else 0.5 + (i - 0.5) * (screen.width + 0.05) / (width - screen.width + 1e-3)
         )
         lifted = screen._replace(height=screen.height * dice.uniform(1.0, 1.15))
-        stage.on_top(desk, lifted, (dice.uniform(0, 0.4), min(max(across, 0), 1)), dice.gauss(0, 0.12))
+        monitor = stage.on_top(desk, lifted, (dice.uniform(0, 0.4), min(max(across, 0), 1)), dice.gauss(0, 0.12))
+        if monitor and on_arms:
+            stage.lift(monitor, on_arms)
     if screens == 0 and dice.chance(0.3):
         stage.on_top(desk, stage.draw("desk_shelf"), (0.0, dice.random()))
     if dice.chance(0.6):

@@ -61,6 +61,10 @@ def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cl
     voxel = max(sensor.voxel, float(np.cbrt((bounds[1] - bounds[0]).prod() / _MOST_VOXELS)))
     bounds = bounds - [dice.arrays.random(3) * voxel, np.zeros(3)]
     volume = fuse(frames, cameras, bounds, voxel, sensor.band * voxel / sensor.voxel, sensor.carving)
+    if sensor.swell:
+        swell = dice.arrays.normal(0, sensor.swell, FIRST_ITEM + len(stage.items)).astype(np.float32)
+        swell[:FIRST_ITEM] = 0
+        volume.field -= swell[volume.owner]
     if sensor.shadows:
         fill_shadows(volume, sensor.shadows)
     if sensor.blur:

@@ -117,6 +117,11 @@ class Stage:
         """Place a thing if it touches none but the blockers in `ignore`."""
         return self.add(thing, pose, z) if self.is_free(pose, z, thing[1:], ignore) else None
 
+    def lift(self, item: Item, by: float) -> None:
+        item.z += by
+        item.triangles[..., 2] += by
+        self._blockers[item.blocker, 2] += by
+
     def side(self, length: float) -> Side | None:
         """A random wall of at least this length."""
         sides = [side for side in self.room.sides if side.length >= length]
