@@ -30,12 +30,12 @@ Packed = dict[str, np.ndarray]
 
 
 class RoomPool:
-    """`shape_offsets` says where each source's shape library starts in the run's."""
+    """`libraries` holds the size of each source's shape library; the run's is all of those, one after another."""
 
     def __init__(
-        self, data: Data, classes: tuple[str, ...], shape_offsets: Sequence[int], segments: bool, device: torch.device
+        self, data: Data, classes: tuple[str, ...], libraries: Sequence[int], segments: bool, device: torch.device
     ) -> None:
-        self.data, self.classes, self.shape_offsets, self.segments = data, classes, shape_offsets, segments
+        self.data, self.classes, self.libraries, self.segments = data, classes, libraries, segments
         self.device = device
         found = [(source, path) for source, s in enumerate(data.sources) for path in sample_paths(Path(s.path))]
         self.source_of_row = torch.full((max(len(found), data.follow),), -1)
@@ -110,10 +110,9 @@ class RoomPool:
         sample = read_sample(path)
         if not all(np.isfinite(a).all() for a in (sample.points, sample.boxes, sample.walls) if a is not None):
             raise InputError(f"{path} holds values that are not finite")
-        room = self._pack(sample, self.shape_offsets[source])
-        return room | {"source": np.array(source)}
+        return self._pack(sample, source)
 
-    def _pack(self, sample: Sample, shape_offset: int) -> Packed:
+    def _pack(self, sample: Sample, source: int) -> Packed:
         points, rows = self._kept_points(sample)
         middle = np.zeros(3, np.float32)
         if len(points):
@@ -133,16 +132,18 @@ class RoomPool:
         walls = (
             np.empty((0, 6), np.float32) if sample.walls is None else sample.walls[:WALLS] - middle[[0, 1, 0, 1, 2, 2]]
         )
+        in_library = (shapes >= 0) & (shapes < self.libraries[source])
         size, objects = self.data.points, self.data.objects
         room = {
             "points": _padded(np.rint(points / MILLIMETRE).astype(np.int16), size, 0),
+            "source": np.array(source),
             "count": np.array(len(points)),
             "instances": _padded(
                 new_row[:0] if sample.instances is None else new_row[sample.instances[rows]], size, -1
             ),
             "boxes": _padded(boxes.astype(np.float32), objects, 1),
             "labels": _padded(labels[kept], objects, -1),
-            "shapes": _padded(np.where(shapes >= 0, shapes + shape_offset, -1), objects, -1),
+            "shapes": _padded(np.where(in_library, shapes + sum(self.libraries[:source]), -1), objects, -1),
             "walls": _padded(walls.astype(np.float32), WALLS, 0),
             "wall_valid": np.arange(WALLS) < len(walls),
             "has_masks": np.array(sample.instances is not None),

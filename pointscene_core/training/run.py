@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +59,8 @@ def _task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[T
         task = ShapeTask(config, shapes, classes, recipe.batch, device, read_shapes(held_out) if held_out else ())
         samples = len(shapes)
     else:
-        offsets = [0, *accumulate(map(len, libraries))]
-        pool = RoomPool(recipe.data, classes, offsets, name == "doctr" and config.superpoints, device)
+        sizes = [len(library) for library in libraries]
+        pool = RoomPool(recipe.data, classes, sizes, name == "doctr" and config.superpoints, device)
         validation = [read_sample(path) for path in sample_paths(held_out)] if held_out else []
         samples = pool.added
         if name == "pq":
