@@ -76,6 +76,21 @@ def authors_polygons(sample: Sample, walls: np.ndarray) -> Tally:
     return Tally(authors_walls(truth, walls).right + extra, len(walls) + extra, polygons)
 
 
+def floors_and_ceilings(walls: np.ndarray) -> list[np.ndarray]:
+    """A [P, 3] floor and ceiling for each loop of `walls` [W, 6]. As in PQ-Transformer, near corners are averaged."""
+    gaps = np.linalg.norm(walls[:, None, 2:4] - walls[None, :, :2], axis=-1) + np.diag(np.full(len(walls), np.inf))
+    following = {wall: int(row.argmin()) for wall, row in enumerate(gaps) if row.min() <= CORNER_RADIUS}
+    corners, polygons = wall_corners(walls), []
+    while following:
+        chain = [next(iter(following))]
+        while chain[-1] in following:
+            chain.append(following.pop(chain[-1]))
+        if len(loop := chain[chain.index(chain[-1]) :]) > 3:
+            ends, starts = corners[loop[:-1]], corners[loop[1:]]
+            polygons += [(ends[:, 0] + starts[:, 1]) / 2, (ends[:, 3] + starts[:, 2]) / 2]
+    return polygons
+
+
 def _walls(sample: Sample) -> np.ndarray:
     return np.empty((0, 6)) if sample.walls is None else sample.walls
 
