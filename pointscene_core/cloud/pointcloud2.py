@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pointscene_core.cloud.raw import RawCloud
+from pointscene_core.cloud.limits import check_count
+from pointscene_core.cloud.raw import RawCloud, byte_colors
 from pointscene_core.errors import InputError
 
 # PointField.datatype, as NumPy spells it.
@@ -35,12 +36,15 @@ def _row_step(message: Any) -> int:
 
 
 def _check_size(message: Any) -> None:
+    check_count(message.width * message.height)
     row = message.width * message.point_step
     if _row_step(message) < row:
         raise InputError(f"the cloud's row_step is {message.row_step} bytes, but a row of its points takes {row}")
     needed = (message.height - 1) * _row_step(message) + row
     if len(message.data) < needed:
-        raise InputError(f"the cloud is truncated: its layout needs {needed} bytes of data and it has {len(message.data)}")
+        raise InputError(
+            f"the cloud is truncated: its layout needs {needed} bytes of data and it has {len(message.data)}"
+        )
 
 
 def _field(message: Any, name: str) -> Any:
@@ -72,18 +76,10 @@ def _colors(message: Any) -> np.ndarray | None:
             return packed.view(np.uint8)[:, 2::-1]
     for names in (("r", "g", "b"), ("red", "green", "blue")):
         if all(name in widths for name in names):
-            return _as_bytes(np.stack([_column(message, name).ravel() for name in names], axis=1))
+            return byte_colors(np.stack([_column(message, name).ravel() for name in names], axis=1))
     return None
 
 
 def _width(field: Any) -> int:
     """Bytes that a field takes. A count of 0 is an old spelling of 1."""
     return int(DATATYPES.get(field.datatype, "u0")[1]) * max(int(field.count), 1)
-
-
-def _as_bytes(channels: np.ndarray) -> np.ndarray:
-    """Colour channels come as 0 to 1, 0 to 255 or 0 to 65535."""
-    values = np.nan_to_num(channels, posinf=0, neginf=0).clip(0).astype(np.float64)
-    top = values.max()
-    scale = 255 if channels.dtype.kind == "f" and top <= 1 else 255 / 65535 if top > 255 else 1
-    return np.rint(values * scale).clip(0, 255).astype(np.uint8)

@@ -1,0 +1,44 @@
+# Each target does its own set-up. A sourced ROS 2 is used if there is one, and pinned wheels otherwise.
+
+SHELL := bash
+PYTHON ?= python3
+VENV := $(shell $(PYTHON) scripts/environment.py --where)
+SET_UP := $(PYTHON) scripts/environment.py
+IN_WORKSPACE := source install/local_setup.bash &&
+
+export PATH := $(VENV)/bin:$(PATH)
+export POINTSCENE_ENV := $(VENV)
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+ifndef ROS_DISTRO
+export AMENT_PREFIX_PATH := $(VENV)
+endif
+
+.NOTPARALLEL:
+.PHONY: demo test acceptance lint deps build environment test-environment
+
+demo: environment build  ## Run the node on a simulated room, and print what a subscriber receives
+	@$(IN_WORKSPACE) bash scripts/demo.sh
+
+test: lint build  ## Lint, check types, and run the tests through colcon
+	colcon test --event-handlers console_direct+ --return-code-on-test-failure
+
+acceptance: test-environment build  ## The slow checks
+	$(IN_WORKSPACE) python -m pytest -m acceptance
+
+lint: test-environment
+	ruff check .
+	ruff format --check .
+	mypy
+
+deps:  ## In a ROS workspace: install what `colcon build` and the nodes need
+	rosdep install --from-paths . --ignore-src -y
+	$(SET_UP) fuse
+
+build:
+	colcon build --symlink-install --cmake-force-configure
+
+environment:
+	@$(SET_UP)
+
+test-environment:
+	@$(SET_UP) fuse test

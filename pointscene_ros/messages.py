@@ -1,0 +1,108 @@
+"""A Scene as messages. Numbers pass through `tolist` or `float`, since rclpy serialises NumPy scalars as garbage."""
+
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from pointscene_core.assemble.occupancy import occupancy_grid
+from pointscene_core.export.colors import instance_colors
+from pointscene_core.scene import Room, Scene, SceneObject, Wall
+from pointscene_ros import msg
+from pointscene_ros.clouds import packed_colors, table_message
+
+
+def point(position: np.ndarray) -> Point:
+    x, y, z = map(float, position.tolist())
+    return Point(x=x, y=y, z=z)
+
+
+def vector(direction: np.ndarray) -> Vector3:
+    x, y, z = map(float, direction.tolist())
+    return Vector3(x=x, y=y, z=z)
+
+
+def quaternion(rotation: np.ndarray) -> Quaternion:
+    x, y, z, w = map(float, rotation.tolist())
+    return Quaternion(x=x, y=y, z=z, w=w)
+
+
+def pose(position: np.ndarray, rotation: np.ndarray) -> Pose:
+    return Pose(position=point(position), orientation=quaternion(rotation))
+
+
+def scene_message(scene: Scene, header: Header) -> msg.Scene:
+    return msg.Scene(
+        header=header,
+        up=vector(scene.up),
+        objects=[_object(item) for item in scene.objects],
+        walls=[_wall(wall) for wall in scene.walls],
+        rooms=[_room(room) for room in scene.rooms],
+    )
+
+
+def instances_message(scene: Scene, header: Header) -> PointCloud2:
+    """The parsed points with the fields `instance` and `rgb`."""
+    columns = {"rgb": packed_colors(instance_colors(scene.instances)), "instance": scene.instances.astype("<u4")}
+    return table_message(scene.points, columns, header)
+
+
+def floor_plan_message(scene: Scene, header: Header, storey: int, resolution: float) -> OccupancyGrid:
+    """Where that storey's floor is not in the scene, the plan is one unknown cell: Nav2 takes no map without cells."""
+    message = OccupancyGrid(header=header)
+    message.info.map_load_time, message.info.resolution = header.stamp, resolution
+    cells = np.full((1, 1), -1, np.int8)
+    if storey < len(scene.floors) and (grid := occupancy_grid(scene, storey, resolution)).cells.size:
+        cells, message.info.origin = grid.cells, pose(grid.position, grid.rotation)
+    message.info.height, message.info.width = cells.shape
+    message.data.frombytes(cells.tobytes())
+    return message
+
+
+def detections_message(scene: Scene, header: Header) -> Any:
+    """A vision_msgs/Detection3DArray. That package is optional."""
+    from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
+
+    message = Detection3DArray(header=header)
+    for item in scene.objects:
+        result = ObjectHypothesisWithPose()
+        result.hypothesis.class_id, result.hypothesis.score = item.label, float(item.score)
+        detection = Detection3D(header=header, id=str(item.id), results=[result])
+        detection.bbox.center = result.pose.pose = pose(item.center, item.rotation)
+        detection.bbox.size = vector(item.size)
+        message.detections.append(detection)
+    return message
+
+
+def _object(item: SceneObject) -> msg.SceneObject:
+    message = msg.SceneObject(
+        id=int(item.id),
+        label=item.label,
+        score=float(item.score),
+        center=point(item.center),
+        size=vector(item.size),
+        rotation=quaternion(item.rotation),
+        wall=int(item.wall or 0),
+    )
+    if item.mesh is not None:
+        message.vertices.frombytes(item.mesh.vertices.astype(np.float32, copy=False).tobytes())
+        message.faces.frombytes(item.mesh.faces.astype(np.int32, copy=False).tobytes())
+    return message
+
+
+def _wall(wall: Wall) -> msg.Wall:
+    corners = [point(corner) for corner in wall.corners]
+    return msg.Wall(id=int(wall.id), score=float(wall.score), corners=corners, normal=vector(wall.normal))
+
+
+def _room(room: Room) -> msg.Room:
+    return msg.Room(
+        id=int(room.id),
+        storey=int(room.storey),
+        floor=[point(corner) for corner in room.floor],
+        ceiling=[point(corner) for corner in room.ceiling],
+        walls=[int(wall) for wall in room.walls],
+    )

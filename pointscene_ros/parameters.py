@@ -1,0 +1,42 @@
+"""Node parameters as frozen dataclasses whose fields carry their descriptions and ranges."""
+
+import re
+from dataclasses import field, fields
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.exceptions import ParameterException
+from rclpy.node import Node
+
+from pointscene_core.errors import InputError
+
+T = TypeVar("T")
+
+
+def described(default: T, description: str, between: tuple[T, T] | None = None) -> T:
+    return field(default=default, metadata={"description": description, "between": between})
+
+
+def declare(node: Node, kind: Any, read_only: bool = False) -> None:
+    """Declare each field of the dataclass `kind`."""
+    for item in fields(kind):
+        descriptor = ParameterDescriptor(description=item.metadata["description"], read_only=read_only)
+        if item.metadata["between"]:
+            low, high = item.metadata["between"]
+            if isinstance(item.default, float):
+                descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+            else:
+                descriptor.integer_range = [IntegerRange(from_value=low, to_value=high, step=1)]
+        try:
+            node.declare_parameter(item.name, item.default, descriptor)
+        except ParameterException as error:
+            raise InputError(str(error)) from error
+
+
+def in_ros_terms(message: str) -> str:
+    """The library's hints name flags such as --min-score. Nodes have parameters of the same names."""
+    return re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda flag: f"the parameter {flag[1].replace('-', '_')}", message)
+
+
+def current(node: Node, kind: type[T]) -> T:
+    return kind(**{item.name: node.get_parameter(item.name).value for item in fields(kind)})  # type: ignore[arg-type]

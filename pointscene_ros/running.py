@@ -1,0 +1,51 @@
+"""Starting and stopping a node's process."""
+
+import signal
+import sys
+from collections.abc import Callable
+
+import rclpy
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
+
+from pointscene_core.errors import InputError
+from pointscene_ros.parameters import in_ros_terms
+
+
+def run(make_node: Callable[[], Node]) -> int:
+    """Spin until SIGINT or SIGTERM. The context outlives the node, so a worker can finish what it is publishing."""
+    node, stopping = None, False
+
+    def stop(*_: object) -> None:
+        nonlocal stopping
+        stopping = True
+        if node is None:  # Loading can take a while, and holds nothing worth finishing.
+            sys.exit(0)
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        node = make_node()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not stopping:
+                executor.spin_once(timeout_sec=0.2)
+        finally:
+            executor.remove_node(node)
+            node.destroy_node()
+    except InputError as error:
+        print(f"pointscene: {in_ros_terms(str(error))}", file=sys.stderr)
+        return 1
+    finally:
+        rclpy.shutdown()
+    return 0
+
+
+def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> Timer:
+    """A timer for housekeeping, which goes on while simulated time stands still."""
+    return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
