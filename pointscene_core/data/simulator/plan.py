@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from pointscene_core.data.simulator.dice import Dice
 
+Metres = TypeVar("Metres", float, np.ndarray)
 Corner = tuple[float, float]
 Rectangle = tuple[float, float, float, float]  # x0, y0, x1, y1
 
@@ -28,8 +31,8 @@ class Pose(NamedTuple):
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return Pose(self.x + cos * forward - sin * left, self.y + sin * forward + cos * left, self.yaw + turn)
 
-    def locate(self, x: float, y: float) -> Corner:
-        """How far forward and to the left a point is."""
+    def locate(self, x: Metres, y: Metres) -> tuple[Metres, Metres]:
+        """How far forward and to the left a point is, or each of an array of points."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return cos * (x - self.x) + sin * (y - self.y), cos * (y - self.y) - sin * (x - self.x)
 

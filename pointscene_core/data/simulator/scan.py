@@ -62,7 +62,7 @@ def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cl
     bounds = bounds - [dice.arrays.random(3) * voxel, np.zeros(3)]
     volume = fuse(frames, cameras, bounds, voxel, sensor.band * voxel / sensor.voxel, sensor.carving)
     if sensor.swell:
-        swell = dice.arrays.normal(0, sensor.swell, FIRST_ITEM + len(stage.items)).astype(np.float32)
+        swell = dice.arrays.normal(0.4 * sensor.swell, sensor.swell, FIRST_ITEM + len(stage.items)).astype(np.float32)
         swell[:FIRST_ITEM] = 0
         volume.field -= swell[volume.owner]
     if sensor.shadows:

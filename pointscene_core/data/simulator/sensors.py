@@ -80,7 +80,7 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
     worn = Sensor(
         dice.randint(7, 12), 4, (-0.85, 0.4), between(3.5, 5.5), dice.scale(0.005, 0.02), between(0.003, 0.02), 0.0,
         image=(76, 76), tangent=1.0, webbing=between(0.08, 0.45) if dice.chance(0.7) else 0.0,
-        swell=between(0.003, 0.014), carving=dice.scale(0.35, 1.5), lumps=between(0.003, 0.014),
+        swell=between(0.003, 0.014), carving=dice.scale(0.25, 1.1), lumps=between(0.003, 0.014),
     )  # fmt: skip
     if style == "headset":
         voxel, shadows = between(0.038, 0.058), between(0.15, 0.6) if dice.chance(0.2) else 0.0

@@ -97,8 +97,8 @@ def _integrate(
     tan_x, tan_y = (width / 2 - 0.01) / focal, (height / 2 - 0.01) / focal
     for c in range(len(origins)):
         far = 0.0
-        for cell in range(c * height * width, (c + 1) * height * width):
-            far = max(far, pixels[cell, 0] + 3 * band)
+        for pixel in range(c * height * width, (c + 1) * height * width):
+            far = max(far, pixels[pixel, 0] + 3 * band)
         dx, dy, dz = axes[c, 0, 2], axes[c, 1, 2], axes[c, 2, 2]
         slopes = (tan_x * dz - dx, tan_x * dz + dx, tan_y * dz - dy, tan_y * dz + dy, dz, -dz)
         for i in range(layers[0]):
