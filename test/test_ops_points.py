@@ -98,6 +98,7 @@ def test_ball_query(device, radius, k):
     assert torch.equal(found.cpu(), plainly(ball_query, xyz, centres, radius, k))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_broken_points_give_indices_in_range(device):
     xyz = cloud(1, 40).to(device)
     xyz[0, :6:2], xyz[0, 1] = torch.nan, torch.inf
@@ -181,6 +182,13 @@ def test_against_pointnet2_ops():
     with use_backend("upstream"):
         theirs = step(xyz)
     assert_close(step(xyz), theirs)
+
+
+def test_too_few_points_are_refused():
+    with pytest.raises(ValueError, match="N >= 1"):
+        farthest_points(cloud(1, 0), 4)
+    with pytest.raises(ValueError, match="N >= 3"):
+        interpolate(cloud(1, 2), cloud(1, 2), cloud(1, 5))
 
 
 def test_a_back_end_holds_for_one_block_of_one_thread():

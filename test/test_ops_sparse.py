@@ -194,6 +194,18 @@ def test_rooms_without_points_pass_through_the_unet(capacities, size):
     assert not any(features.any() for features in maps) and not any(p.grad.any() for p in unet.parameters())
 
 
+def test_threads_do_not_change_the_result(monkeypatch):
+    def run():
+        pyramid = build_pyramid(*rooms(4000, side=30), 1.0, 2)
+        return convolve(pyramid.levels[0].coords.float(), torch.randn(27, 3, 16), pyramid.within(0))
+
+    results = []
+    for threads in 1, 3:
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        results.append(run())
+    assert torch.equal(*results)
+
+
 def test_features_that_do_not_fit_the_map_are_refused():
     with pytest.raises(ValueError, match="do not fit"):
         convolve(torch.zeros(3, 4), torch.zeros(27, 4, 4), pyramid_on("cpu").within(0))

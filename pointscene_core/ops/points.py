@@ -13,7 +13,7 @@ def farthest_points(xyz: Tensor, count: int) -> Tensor:
 
     It starts at index 0 and afterwards never picks a point within 3 cm of the origin. The lower index wins a tie.
     """
-    xyz = _geometry(xyz)
+    xyz = _geometry(xyz, 1)
     gaps = torch.where(xyz.square().sum(-1) > ORIGIN_RADIUS_SQUARED, 1e10, -1.0)
     return kernels("points", xyz.device).farthest_points(xyz, gaps, count)
 
@@ -23,7 +23,7 @@ def ball_query(xyz: Tensor, centres: Tensor, radius: float, k: int) -> Tensor:
 
     Returns long [B, M, k]. Spare slots repeat the first match; with no match all are 0.
     """
-    return kernels("points", xyz.device).ball_query(_geometry(xyz), _geometry(centres), float(radius), k)
+    return kernels("points", xyz.device).ball_query(_geometry(xyz, 1), _geometry(centres), float(radius), k)
 
 
 def group(features: Tensor, index: Tensor) -> Tensor:
@@ -38,10 +38,13 @@ def interpolate(features: Tensor, known_xyz: Tensor, xyz: Tensor) -> Tensor:
     Differentiable in the features.
     """
     chosen = kernels("points", features.device)
-    distances, index = chosen.three_nearest(_geometry(known_xyz), _geometry(xyz))
+    distances, index = chosen.three_nearest(_geometry(known_xyz, 3), _geometry(xyz))
     weights = (distances + 1e-8).reciprocal()
     return chosen.blend(features, index, weights / weights.sum(-1, keepdim=True))
 
 
-def _geometry(xyz: Tensor) -> Tensor:
+def _geometry(xyz: Tensor, least: int = 0) -> Tensor:
+    """The kernels trust this shape, and would read out of bounds."""
+    if xyz.dim() != 3 or xyz.shape[1] < least or xyz.shape[2] != 3:
+        raise ValueError(f"expected points [B, N, 3] with N >= {least}, not {list(xyz.shape)}")
     return xyz.detach().float().contiguous()

@@ -125,8 +125,8 @@ def build_pyramid(
         starts = torch.where(points_before_room > 0, ranks[level][points_before_room - 1], 0).long()
         occupied = rows < starts[-1]
         first_point = torch.searchsorted(ranks[level], rows, right=True).clamp_(max=len(keys) - 1)
-        finest = torch.where(occupied[:, None], cells.view(-1, 3)[order[first_point]], 0).int()
-        coords = finest & -(1 << level)
+        first_cell = cells.view(-1, 3).index_select(0, order.index_select(0, first_point))
+        coords = torch.where(occupied[:, None], first_cell, 0).int() & -(1 << level)
         if not levels:
             parent, parents = torch.full_like(first_point, -1), None
             site_keys = torch.where(occupied, keys[first_point] & -(1 << 3 * level), NO_KEY)

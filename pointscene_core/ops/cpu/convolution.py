@@ -61,14 +61,14 @@ def _multiply(
         weight = pad(weight, (0, -outputs % LANES))
     affine = torch.eye(2, 1).expand(2, outputs) if affine is None else affine
     residual = torch.empty(0, 0) if residual is None else residual
-    arrays = [tensor.detach().float().contiguous().numpy() for tensor in (features, weight, affine, residual)]
+    x, w, scales, extra = (t.detach().float().contiguous().numpy() for t in (features, weight, affine, residual))
     table, floor = kernel_map.table.numpy(), np.float32(0 if relu else -np.inf)
     result = torch.empty(table.shape[1], outputs)
     result[sites:] = 0
 
     def work(start: int, stop: int) -> None:
         sums = torch.empty(BLOCK_ROWS + 1, weight.shape[2])  # PyTorch aligns it to cache lines
-        _convolve(*arrays, floor, table, sums.numpy(), result.numpy(), start, stop)
+        _convolve(x, w, scales, extra, floor, table, sums.numpy(), result.numpy(), start, stop)
 
     in_parallel(work, sites, least=48)
     return result
@@ -82,8 +82,7 @@ def _weight_gradient(features: Tensor, gradient: Tensor, kernel_map: KernelMap) 
     return torch.stack(matrices)
 
 
-@intrinsic(prefer_literal=True)
-def _add_tile(
+def _tile_code(
     typing_context: Any, sums: Any, features: Any, matrix: Any, pairs: Any, first: Any, column: Any, vectors: Any
 ) -> Any:
     """For (target, source) in TILE_ROWS pairs from first: sums[target] += features[source] @ matrix.
@@ -123,11 +122,14 @@ def _add_tile(
                 value = builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), LANES)(None))
                 for weight, register in zip(weights, registers, strict=True):
                     builder.store(builder.call(multiply_add, [value, weight, builder.load(register)]), register)
-        for row, registers in zip(homes, tile, strict=True):
-            for home, register in zip(row, registers, strict=True):
+        for addresses, registers in zip(homes, tile, strict=True):
+            for home, register in zip(addresses, registers, strict=True):
                 builder.store(builder.load(register), home, align=4)
 
     return types.void(sums, features, matrix, pairs, types.int64, types.int64, vectors), generate
+
+
+_add_tile: Any = intrinsic(prefer_literal=True)(_tile_code)
 
 
 @njit(cache=True, nogil=True)
@@ -136,7 +138,7 @@ def _convolve(
     weight: np.ndarray,
     affine: np.ndarray,
     residual: np.ndarray,
-    floor: float,
+    floor: np.float32,
     table: np.ndarray,
     sums: np.ndarray,
     result: np.ndarray,

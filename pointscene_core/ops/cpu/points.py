@@ -4,12 +4,14 @@ A squared distance and an index share one int64, the float's bits above the inde
 keys vectorise, and settle ties by index.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
 
-from pointscene_core.ops.cpu.threads import in_parallel
+from pointscene_core.ops.cpu.threads import for_each_room
 from pointscene_core.ops.morton import morton_keys
 from pointscene_core.ops.reference.points import blend
 
@@ -24,18 +26,17 @@ def farthest_points(xyz: Tensor, gaps: Tensor, count: int) -> Tensor:
     batch, size = gaps.shape
     finite = xyz.nan_to_num(0, 0, 0)
     cells = finite * (1000 / finite.abs().amax((1, 2), keepdim=True).clamp(min=1e-6))
-    order = np.argsort(morton_keys(cells.floor(), torch.zeros((), dtype=torch.long)).numpy())
-    order = torch.from_numpy(np.pad(order, ((0, 0), (0, -size % BUCKET)), mode="edge"))
+    curve = np.argsort(morton_keys(cells.floor(), torch.zeros((), dtype=torch.long)).numpy())
+    order = torch.from_numpy(np.pad(curve, ((0, 0), (0, -size % BUCKET)), mode="edge"))
     keys = (gaps.view(torch.int32).long().gather(1, order) << 32 | LOW_BITS - order).view(batch, -1, BUCKET)
     buckets = group(finite, order.view(batch, -1, BUCKET)).permute(0, 3, 1, 2).contiguous()
-    arrays = [tensor.numpy() for tensor in (finite, buckets, buckets.amin(3), buckets.amax(3), keys, keys.amax(2))]
-    picks = np.zeros((batch, count), np.int64)
-    in_parallel(lambda start, stop: [_sample(*(a[i] for a in arrays), picks[i]) for i in range(start, stop)], batch)
-    return torch.from_numpy(picks)
+    picks = torch.zeros(batch, count, dtype=torch.long)
+    for_each_room(_sample, finite, buckets, buckets.amin(3), buckets.amax(3), keys, keys.amax(2), picks)
+    return picks
 
 
 @njit(inline="always")
-def _key(dx: float, dy: float, dz: float, low: int) -> np.int64:
+def _key(dx: float, dy: float, dz: float, low: int) -> Any:
     return np.int64(np.float32(dx * dx + dy * dy + dz * dz).view(np.int32)) << 32 | low
 
 
@@ -76,10 +77,9 @@ def ball_query(xyz: Tensor, centres: Tensor, radius: float, k: int) -> Tensor:
     batch, count = centres.shape[:2]
     side = 1.001 * abs(radius)  # so that rounding cannot put a match two cells away
     cells = [(points.double() / side).floor().long() & GRID - 1 for points in (xyz, centres)]
-    arrays = [tensor.numpy() for tensor in (xyz, centres, *cells)]
-    index, limit = np.zeros((batch, count, k), np.int64), np.float32(radius * radius)
-    in_parallel(lambda a, b: [_query(*(array[i] for array in arrays), limit, index[i]) for i in range(a, b)], batch)
-    return torch.from_numpy(index)
+    index = torch.zeros(batch, count, k, dtype=torch.long)
+    for_each_room(_query, xyz, centres, *cells, xyz.new_full((batch,), radius * radius), index)
+    return index
 
 
 @njit(inline="always")
@@ -123,8 +123,7 @@ def _query(
 
 def three_nearest(known_xyz: Tensor, xyz: Tensor) -> tuple[Tensor, Tensor]:
     keys = torch.empty(xyz.shape, dtype=torch.long)
-    arrays = [tensor.numpy() for tensor in (known_xyz.mT.contiguous(), xyz, keys)]
-    in_parallel(lambda start, stop: [_nearest(*(a[i] for a in arrays)) for i in range(start, stop)], len(xyz))
+    for_each_room(_nearest, known_xyz.mT.contiguous(), xyz, keys)
     return (keys >> 32).int().view(torch.float32).sqrt(), keys & LOW_BITS
 
 

@@ -1,24 +1,42 @@
 """The pyramid's keys and neighbour tables. reference/tables.py states what they compute."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
 
 from pointscene_core.ops.cpu.threads import in_parallel
-from pointscene_core.ops.reference.tables import point_keys
+from pointscene_core.ops.morton import NO_KEY, ORIGIN, REACH, ROOM_SHIFT, SPREAD
 
 
 def sorted_keys(cells: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
-    keys = point_keys(cells, valid)
-    order = torch.from_numpy(np.argsort(keys.numpy()))  # NumPy's sort is vectorised
-    return keys[order], order
+    keys = np.empty(valid.shape, np.int64)
+    _keys(cells.numpy(), valid.numpy(), keys)
+    order = np.argsort(keys, axis=None)  # NumPy's sort is vectorised
+    return torch.from_numpy(keys.take(order)), torch.from_numpy(order)
+
+
+@njit(cache=True, nogil=True)
+def _keys(cells: np.ndarray, valid: np.ndarray, keys: np.ndarray) -> None:
+    for room in range(len(keys)):
+        for point in range(keys.shape[1]):
+            key, usable = room << ROOM_SHIFT, valid[room, point]
+            for axis in range(3):
+                usable &= abs(cells[room, point, axis]) <= REACH
+                bits = int(cells[room, point, axis]) + ORIGIN if usable else 0
+                for shift, mask in SPREAD:
+                    bits = (bits | bits << shift) & mask
+                key |= bits << axis
+            keys[room, point] = key if usable else NO_KEY
 
 
 def neighbour_table(parent: Tensor, octant: Tensor, neighbours: Tensor, children: Tensor, kernel: int) -> Tensor:
     table = octant.new_empty(kernel**3, len(parent))
-    arrays = [tensor.numpy() for tensor in (parent, octant, neighbours, children, table)]
-    in_parallel(lambda start, stop: _fill(*arrays, kernel, start, stop), len(parent), least=2048)
+    arrays: list[Any] = [tensor.numpy() for tensor in (parent, octant, neighbours, children, table)]
+    in_parallel(partial(_fill, *arrays, kernel), len(parent), least=2048)
     return table
 
 

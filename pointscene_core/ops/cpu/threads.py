@@ -17,6 +17,17 @@ def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -
         other.result()
 
 
+def for_each_room(kernel: Callable[..., None], *tensors: torch.Tensor) -> None:
+    """Call a kernel on each room's slice of the batched tensors, as NumPy arrays."""
+    arrays = [tensor.numpy() for tensor in tensors]
+
+    def work(start: int, stop: int) -> None:
+        for room in range(start, stop):
+            kernel(*(array[room] for array in arrays))
+
+    in_parallel(work, len(arrays[0]))
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "pointscene-ops")

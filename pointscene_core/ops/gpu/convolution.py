@@ -69,7 +69,7 @@ def _multiply(
     height, depth, width = _tile(features, outputs)
     if norm is not None and kernel_map.target.stride >= 4:  # one room's coarse levels have few rows to share out
         height, width = 64, min(width, 64)
-    statistics = (None,) * 4 + (0.0,)
+    statistics: tuple[Tensor | float | None, ...] = (None, None, None, None, 0.0)
     if norm is not None:
         statistics = (norm.running_mean, norm.running_var, norm.weight, norm.bias, norm.eps)
     launch(

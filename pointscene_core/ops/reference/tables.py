@@ -6,16 +6,14 @@ from torch import Tensor
 from pointscene_core.ops.morton import NO_KEY, REACH, kernel_offsets, morton_keys
 
 
-def point_keys(cells: Tensor, valid: Tensor) -> Tensor:
-    """Whole-numbered float cells [B, N, 3] -> their Morton keys [B * N]; NO_KEY where invalid or out of reach."""
-    usable = valid & (cells.abs().amax(-1) <= REACH)
-    keys = morton_keys(cells, torch.arange(len(cells), device=cells.device)[:, None])
-    return torch.where(usable, keys, NO_KEY).flatten()
-
-
 def sorted_keys(cells: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
-    """The points' keys in ascending order, and that order."""
-    return point_keys(cells, valid).sort()
+    """Whole-numbered float cells [B, N, 3] -> their Morton keys in ascending order, and that order, both [B * N].
+
+    A point that is invalid or out of reach gets NO_KEY.
+    """
+    usable = valid & (cells.abs() <= REACH).all(-1)
+    keys = morton_keys(cells, torch.arange(len(cells), device=cells.device)[:, None])
+    return torch.where(usable, keys, NO_KEY).flatten().sort()
 
 
 def neighbour_table(parent: Tensor, octant: Tensor, neighbours: Tensor, children: Tensor, kernel: int) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from pointscene_core.errors import InputError
 from pointscene_core.ops.pyramid import KernelMap, Level
-from pointscene_core.ops.reference.convolution import batch_norm, pool
+from pointscene_core.ops.reference.convolution import pool
 
 try:
     import MinkowskiEngine as minkowski
@@ -34,13 +34,26 @@ def convolve(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tensor:
         result = layer.conv.apply(
             values, weight, layer.kernel_generator, layer.convolution_mode, source_key, target_key, manager
         )
-    return pad(result, (0, 0, 0, len(target.valid) - len(result))).to(features.dtype)
+    return _padded(result, target).to(features.dtype)
+
+
+def batch_norm(features: Tensor, level: Level, norm: nn.BatchNorm1d, residual: Tensor | None, relu: bool) -> Tensor:
+    """What MinkowskiEngine's own layers do."""
+    values = norm(features[: int(level.count)])
+    if residual is not None:
+        values += residual[: len(values)]
+    return _padded(values.relu_() if relu else values, level)
 
 
 def infer(
     features: Tensor, weight: Tensor, kernel_map: KernelMap, norm: nn.BatchNorm1d, residual: Tensor | None, relu: bool
 ) -> Tensor:
     return batch_norm(convolve(features, weight, kernel_map), kernel_map.target, norm, residual, relu)
+
+
+def _padded(values: Tensor, level: Level) -> Tensor:
+    spare = len(level.valid) - len(values)
+    return pad(values, (0, 0, 0, spare)) if spare else values
 
 
 @cache
