@@ -1,8 +1,5 @@
 """The pyramid's keys and neighbour tables. reference/tables.py states what they compute."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 import torch
 from numba import njit
@@ -35,8 +32,11 @@ def _keys(cells: np.ndarray, valid: np.ndarray, keys: np.ndarray) -> None:
 
 def neighbour_table(parent: Tensor, octant: Tensor, neighbours: Tensor, children: Tensor, kernel: int) -> Tensor:
     table = octant.new_empty(kernel**3, len(parent))
-    arrays: list[Any] = [tensor.numpy() for tensor in (parent, octant, neighbours, children, table)]
-    in_parallel(partial(_fill, *arrays, kernel), len(parent), least=2048)
+
+    def work(start: int, stop: int) -> None:
+        _fill(parent.numpy(), octant.numpy(), neighbours.numpy(), children.numpy(), table.numpy(), kernel, start, stop)
+
+    in_parallel(work, len(parent), least=2048)
     return table
 
 
