@@ -53,8 +53,7 @@ def build_columns(points: np.ndarray) -> Columns:
 
 def mark_furniture(columns: Columns, boxes: np.ndarray) -> None:
     """Note the footprints of `boxes` [K, 7], whose tall faces are not to be taken for walls."""
-    for box in boxes:
-        _mark(columns.blocks, box[0] - columns.x, box[1] - columns.y, box, columns.furnished)
+    _mark(columns.blocks, columns.x, columns.y, boxes, columns.furnished)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -126,11 +125,12 @@ def _fill(columns: Columns, points: np.ndarray, cell_of: np.ndarray, cursor: np.
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _mark(blocks: np.ndarray, x: float, y: float, box: np.ndarray, furnished: np.ndarray) -> None:
+def _mark(blocks: np.ndarray, x: float, y: float, boxes: np.ndarray, furnished: np.ndarray) -> None:
     step = CELL / 1.5  # misses no cell at any yaw
-    cos, sin = step * np.cos(box[6]), step * np.sin(box[6])
-    deep, wide = int((box[3] / 2 + CELL) / step + 0.5), int((box[4] / 2 + CELL) / step + 0.5)
-    for i in range(-deep, deep + 1):
-        for j in range(-wide, wide + 1):
-            cell = cell_at(blocks, x + i * cos - j * sin, y + i * sin + j * cos)
-            furnished[cell] = cell >= BLOCK * BLOCK
+    for k in range(len(boxes)):
+        cos, sin = step * np.cos(boxes[k, 6]), step * np.sin(boxes[k, 6])
+        deep, wide = int((boxes[k, 3] / 2 + CELL) / step + 0.5), int((boxes[k, 4] / 2 + CELL) / step + 0.5)
+        for i in range(-deep, deep + 1):
+            for j in range(-wide, wide + 1):
+                cell = cell_at(blocks, boxes[k, 0] - x + i * cos - j * sin, boxes[k, 1] - y + i * sin + j * cos)
+                furnished[cell] = cell >= BLOCK * BLOCK

@@ -20,15 +20,15 @@ def claim_points(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Share `points` [N, 3] among `objects`, best first: by mask, or else by their `boxes` [K, 7] clear of the walls.
 
-    An object takes free points, and up to half of those of a larger one; from a mask only if it gets too few otherwise.
-    So whether it gets any does not depend on worse objects. Returns each point's owner [N] int32, counted from 1 with 0
-    for none, and how many points [K] each object has.
+    An object takes free points, and up to half of those of a larger one; from a mask or a wall only if it gets too few
+    otherwise. So whether it gets any does not depend on worse objects. Returns each point's owner [N] int32, counted
+    from 1 with 0 for none, and how many points [K] each object has.
     """
     owner = np.zeros(len(points), np.int32)
     # Row 0 stands for no owner. The columns: points held, points that may still be taken, whether by mask.
     ledger = np.zeros((len(boxes) + 1, 3), np.int64)
     volumes = np.append(0.0, objects.boxes[:, 3:6].prod(1))
-    spans = np.floor((box_bounds(boxes, BOX_MARGIN) - [columns.x, columns.y] * 2) / (BLOCK * CELL))
+    spans = np.floor((box_bounds(objects.boxes, BOX_MARGIN + WALL_SKIN) - [columns.x, columns.y] * 2) / (BLOCK * CELL))
     spans = np.maximum(spans + np.array([0, 0, 1, 1]), 0).astype(int).tolist()
     for k, (tile, (network, row)) in enumerate(zip(objects.tiles.tolist(), objects.masks.tolist(), strict=True)):
         if network >= 0 and (masks := tiles[tile].detections[network].masks) is not None:
@@ -39,9 +39,9 @@ def claim_points(
             left, bottom, right, top = spans[k]
             blocks = columns.blocks[bottom:top, left:right].ravel().tolist()
             rows = np.concatenate([columns.members[columns.starts[b] : columns.starts[b + 1]] for b in [0, *blocks]])
-            for from_masks in (False, True):
+            for box, from_masks in ((boxes[k], False), (boxes[k], True), (objects.boxes[k], True)):
                 if ledger[k + 1, 0] < MIN_POINTS:
-                    _claim(points, rows, boxes[k], BOX_MARGIN, WALL_SKIN, k + 1, from_masks, volumes, ledger, owner)
+                    _claim(points, rows, box, BOX_MARGIN, WALL_SKIN, k + 1, from_masks, volumes, ledger, owner)
     return owner, ledger[1:, 0]
 
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from pointscene_core.geometry.boxes import turn_about_z
+from pointscene_core.geometry.boxes import turn_about_z, wrap_angle
 from pointscene_core.geometry.similarity import Similarity
 
 AGREEMENT = 0.2  # metres within which a moved landmark has met its new self
 STEADY_SHARE = 0.75  # with this share of the landmarks in place, no jump is looked for
-MIN_SHARE, MIN_LANDMARKS = 0.5, 3  # what a jump must explain
+MIN_SHARE, MIN_LANDMARKS = 0.33, 3  # what a jump must explain
 ANCHORS, PARTNERS, WITNESSES, FINALISTS = 12, 24, 48, 6  # these bound the search in a building of any size
 _KIND_SPACING = 1e3  # as a fourth coordinate, keeps landmarks of different kinds apart
 
@@ -32,13 +32,18 @@ def estimate_jump(old: Landmarks, new: Landmarks) -> Similarity | None:
         return None
     tree = KDTree(_keys(new.places, new.kinds))
     steady, in_place = _refine(Similarity(), old, tree, (AGREEMENT,))
-    best, most_met = steady, in_place
+    best, most_met, best_merit = steady, in_place, in_place + 1.0
     if in_place < STEADY_SHARE * most:
         for guess in _guesses(old, new, tree):
             jump, met = _refine(guess, old, tree, (2 * AGREEMENT, AGREEMENT))
-            if met > max(most_met, in_place + 1):
-                best, most_met = jump, met
+            if (merit := met * _plausibility(np.arctan2(jump.rotation[1, 0], jump.rotation[0, 0]))) > best_merit:
+                best, most_met, best_merit = jump, met, merit
     return best if most_met >= max(MIN_LANDMARKS, MIN_SHARE * most) else None
+
+
+def _plausibility(yaw: np.ndarray) -> np.ndarray:
+    """A room's walls fit as well after half a turn, but loop closures turn a map only a little."""
+    return 1 - 0.4 * np.abs(wrap_angle(yaw)) / np.pi
 
 
 def _keys(places: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -64,7 +69,7 @@ def _guesses(old: Landmarks, new: Landmarks, tree: KDTree) -> list[Similarity]:
     miss = tree.query(_keys(moved, old.kinds[witnesses]), distance_upper_bound=2 * AGREEMENT)[0]
     travel = np.linalg.norm(moved - old.places[witnesses], axis=2).mean(1)
     guesses = []
-    for k in np.lexsort((travel, -np.isfinite(miss).sum(1)))[:FINALISTS]:
+    for k in np.lexsort((travel, -np.isfinite(miss).sum(1) * _plausibility(yaw)))[:FINALISTS]:
         turn = Rotation.from_euler("z", yaw[k]).as_matrix()
         guesses.append(Similarity(turn, new.places[b[k]] - turn @ old.places[a[k]]))
     return guesses

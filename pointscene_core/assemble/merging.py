@@ -14,7 +14,7 @@ from pointscene_core.geometry.pairs import near_pairs
 
 MIN_DETECTION_SCORE = 0.005
 MATCHING_THICKNESS = 0.25  # metres
-MIN_SIZE = 0.02  # metres
+MIN_SIZE, MAX_SIZE = 0.02, 20.0  # metres
 SAME_CLASS_IOU, ANY_CLASS_IOU = 0.25, 0.55  # above which two boxes are one object; kin lie between
 PART_SHARE, PART_PENALTY = 0.7, 0.25  # a box so far inside a better one of its class, or around it, is marked down
 CODE_BONUS = 1.5  # of a detection with a shape code, when the front is chosen
@@ -72,12 +72,13 @@ def merge_networks(found: Sequence[Detections], classes: tuple[str, ...], tile: 
     order = np.argsort(-scores, kind="stable")
     order = order[((scores >= MIN_DETECTION_SCORE) & np.isfinite(boxes.sum(1) + scores))[order]]
     boxes, chances, scores, network, row = boxes[order], chances[order], scores[order], network[order], row[order]
-    boxes[:, 3:6] = np.maximum(boxes[:, 3:6], MIN_SIZE)
+    boxes[:, 3:6] = boxes[:, 3:6].clip(MIN_SIZE, MAX_SIZE)
 
     group = np.empty(len(boxes), np.int64)
     count = _group(thickened(boxes, MATCHING_THICKNESS), chances, chances.argmax(1), kin, group, np.empty_like(group))
     members = np.full((count, max(len(found), 1)), -1)  # each network's best detection of each object
-    members[group[::-1], network[::-1]] = np.arange(len(boxes))[::-1]
+    slots, firsts = np.unique(group * members.shape[1] + network, return_index=True)
+    members.flat[slots] = firsts
     heard = members >= 0
     weights = scores[members] * heard
     merged = (chances[members] * heard[..., None]).mean(1) @ counted

@@ -7,9 +7,10 @@ import numpy as np
 
 from pointscene_core.assemble.walls import Outline
 from pointscene_core.geometry.pairs import near_pairs_between
-from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_lengths, wall_normals
+from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
 
 MIN_AREA = 0.8  # square metres
+THIN = 0.05  # metres
 MAX_OPENING = 4.0  # metres between two chains of one room
 MAX_OPEN_SHARE = 0.4  # of a room's perimeter that has no wall
 
@@ -63,7 +64,7 @@ def _bridge_openings(outline: Outline) -> list[list[int]]:
             if _enclosure(rows, head) is not None:
                 done.append(head)
                 del ending[last], starting[first]
-        elif _is_open(rows, last, first):
+        elif not _doubles_back(rows, last, first) and _is_open(rows, last, first):
             del ending[last], starting[first]
             starting[head[0]] = ending[tail[-1]] = head + tail
     return done + list(starting.values())
@@ -73,13 +74,16 @@ def _gap(rows: np.ndarray, last: int, first: int) -> float:
     return math.hypot(rows[first, 0] - rows[last, 2], rows[first, 1] - rows[last, 3])
 
 
+def _doubles_back(rows: np.ndarray, last: int, first: int) -> bool:
+    """Whether the way from the end of one wall to the start of another runs against either."""
+    way = rows[first, :2] - rows[last, 2:4]
+    return bool((wall_directions(rows[[last, first]]) @ way < -0.9 * _gap(rows, last, first)).any())
+
+
 def _is_open(rows: np.ndarray, last: int, first: int) -> bool:
-    """Whether the way from the end of one wall to the start of another is clear, and does not double back on either."""
+    """Whether the way from the end of one wall to the start of another crosses no wall."""
     way = np.array([[*rows[last, 2:4], *rows[first, :2]]])
     gap = _gap(rows, last, first)
-    own = rows[[last, first]]
-    if ((own[:, 2:4] - own[:, :2]) @ (way[0, 2:] - way[0, :2]) < -0.9 * gap * wall_lengths(own)).any():
-        return False
     on_way, on_wall = wall_crossings(way, rows)
     return not ((on_way > 0.01) & (on_way < gap - 0.01) & (on_wall > 0) & (on_wall < wall_lengths(rows))).any()
 
@@ -88,7 +92,7 @@ def _enclosure(rows: np.ndarray, chain: list[int]) -> Enclosure | None:
     """The room that a chain makes when its end is joined to its start, if it makes one."""
     walls = rows[chain]
     corners = [complex(*corner) for corner in walls[:, :4].reshape(-1, 2).tolist()]
-    corners = [corner for k, corner in enumerate(corners) if corner != corners[k - 1]]
+    corners = _without_spurs([corner for k, corner in enumerate(corners) if corner != corners[k - 1]])
     sides = [(corners[k - 1] - corners[0], corner - corners[0]) for k, corner in enumerate(corners)]
     lengths = wall_lengths(walls)
     area, perimeter = sum((a.conjugate() * b).imag for a, b in sides) / 2, sum(abs(b - a) for a, b in sides)
@@ -99,6 +103,21 @@ def _enclosure(rows: np.ndarray, chain: list[int]) -> Enclosure | None:
     order = walls[:, 5].argsort()
     height = walls[order[np.searchsorted(lengths[order].cumsum(), lengths.sum() / 2)], 5]
     return Enclosure(np.array(corners).view(np.float64).reshape(-1, 2), float(height), list(chain))
+
+
+def _without_spurs(corners: list[complex]) -> list[complex]:
+    """Drop the corners of a partition too thin to have an inside, whose faces would make the polygon cross itself."""
+    k = passed = 0
+    while passed < len(corners) > 2:
+        k %= len(corners)
+        back, ahead = corners[k - 1] - corners[k], corners[(k + 1) % len(corners)] - corners[k]
+        turn = back.conjugate() * ahead
+        if abs(back) < THIN or (turn.real > 0 and abs(turn.imag) < THIN * max(abs(back), abs(ahead))):
+            del corners[k]
+            k, passed = k - 1, 0
+        else:
+            k, passed = k + 1, passed + 1
+    return corners
 
 
 def _contains(polygon: np.ndarray, place: np.ndarray) -> bool:

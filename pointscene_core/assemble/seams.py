@@ -51,7 +51,7 @@ def merge_tiles(
 
 def _cut_edges(points: np.ndarray, tile: Tile) -> np.ndarray:
     """The bounds of a tile's points on the sides where they go on past its core, and infinity on the others."""
-    x, y = points[tile.rows, 0], points[tile.rows, 1]
+    x, y, _ = points.take(tile.rows, axis=0).T
     seen = np.array([x.min(initial=np.inf), y.min(initial=np.inf), x.max(initial=-np.inf), y.max(initial=-np.inf)])
     outwards = np.array([-1, -1, 1, 1])
     return np.where(outwards * seen > outwards * np.array(tile.core) - EDGE, seen, outwards * np.inf)

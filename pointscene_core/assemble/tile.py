@@ -8,7 +8,7 @@ import numpy as np
 from pointscene_core.detections import Detections
 from pointscene_core.scene import Mesh
 
-# Shape codes [K, D] and labels -> meshes in [-0.5, 0.5]^3.
+# Shape codes [K, D] and labels -> meshes in [-0.5, 0.5]^3. D is 0 if no network gives codes.
 Mesher = Callable[[np.ndarray, Sequence[str]], list[Mesh]]
 
 
@@ -26,4 +26,5 @@ class Tile:
 
     def touches_core(self, bounds: np.ndarray) -> np.ndarray:
         """Which rectangles of `bounds` [K, 4] (x0, y0, x1, y1) reach into the core, as [K] bool."""
-        return ((bounds[:, 2:] >= self.core[:2]) & (bounds[:, :2] <= self.core[2:])).all(1)
+        x0, y0, x1, y1 = self.core
+        return (bounds[:, 2] >= x0) & (bounds[:, 3] >= y0) & (bounds[:, 0] <= x1) & (bounds[:, 1] <= y1)

@@ -51,7 +51,7 @@ class ObjectTrack(Track):
         votes = {label: VOTE_DECAY * vote for label, vote in self.label_votes.items()}
         votes[item.label] = votes.get(item.label, 0.0) + item.score
         self.label_votes = votes
-        same_front = abs(wrap_angle(box[6] - self.row[6])) < np.pi / 4
+        same_front = bool(abs(wrap_angle(box[6] - self.row[6])) < np.pi / 4)
         self.front_votes = VOTE_DECAY * self.front_votes + (item.score if same_front else -item.score)
         if self.front_votes < 0:
             self.row, self.front_votes, same_front = facing_like(self.row, box[6]), -self.front_votes, True
@@ -76,7 +76,9 @@ def match_objects(tracks: list[ObjectTrack], boxes: np.ndarray, labels: list[str
     affinity = np.maximum(iou, inside / 2) * np.where(alike, 1.0, 0.5)
     nearness = 1 - np.linalg.norm(old[i, :3] - new[j, :3], axis=1) / MAX_MOVE
     affinity = np.where(alike & recent, np.maximum(affinity, MIN_AFFINITY + nearness / 100), affinity)
-    return best_pairs(i, j, np.where(affinity >= MIN_AFFINITY, affinity * np.where(recent, 1.0, 0.7), 0.0))
+    # Where a repeated detection has left two tracks on one object, the established one must go on winning.
+    standing = np.array([track.hits / (track.hits + 2 + track.misses) for track in tracks])[i]
+    return best_pairs(i, j, np.where(affinity >= MIN_AFFINITY, affinity * standing, 0.0))
 
 
 def wall_affinities(tracks: list[Track], walls: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -34,8 +34,8 @@ def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def survey(columns: Columns, places: np.ndarray, directions: np.ndarray, counts: np.ndarray, height: float) -> Survey:
     """Look at `places` [S, 2], `CELL` apart along walls of `counts` [W] places that run in `directions` [W, 2].
 
-    `height` is the storey's, for where no ceiling was scanned. A surface is evidence only for the first wall that passes near
-    it in about the same direction.
+    `height` is the storey's, for where no ceiling was scanned. A surface is evidence only for the first wall that
+    passes near it in about the same direction.
     """
     results = np.zeros((4, len(places)))
     assumed = min(max(height, LOWEST_CEILING), USUAL_CEILING)
@@ -89,13 +89,15 @@ def _survey(
             far, last_far = far | last_far, far
             ceiling, last_ceiling = max(ceiling, last_ceiling), ceiling
             out[2, k], out[3, k] = top, ceiling if ceiling >= LOWEST_CEILING else 0.0
-            if not far and layers[cells[step, 0]] | layers[cells[step, 1]]:
+            if not (near and far) and layers[cells[step, 0]] | layers[cells[step, 1]]:
                 continue  # the room is on the other side
             # What goes on into the room is a ceiling, a table top or another wall.
             on &= ~(near & far)
             out[0, k] = min(max((count_layers(on) - 1) / 4, 0.0), 1.0)
             under_ceiling = -1 << (min(int(max(ceiling, assumed) / LAYER + 0.5), TOP_LAYER) - 2)
-            if on & under_ceiling and far and not covered:
+            behind = layers[cells[step, _SIDEWAYS - 2]] | layers[cells[step, _SIDEWAYS - 3]]
+            sheet = behind & 1 and count_layers(behind) < 5  # floor right behind it: a door leaf, curtain or screen
+            if on & under_ceiling and far and not (covered or sheet):
                 out[1, k] = min(max((count_layers(on & ~near) * LAYER - 0.9) / 0.7, 0.0), 1.0)
         for step in range(counts[wall]):
             if out[0, first + step] > 0.5:

@@ -8,9 +8,8 @@ kept if it closes a room, and a wall stops where another room's wall takes over.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from pointscene_core.assemble.assignment import assign
 from pointscene_core.assemble.columns import CELL
 from pointscene_core.assemble.wall_lines import COST, REACH, SAME_DIRECTION, Lines
 from pointscene_core.geometry.pairs import near_pairs, near_pairs_between
@@ -61,7 +60,7 @@ def choose_walls(lines: Lines) -> Stretches:
     source = np.concatenate([edges, straight, a - 1, b - 1, fall - 1])
     target = np.concatenate([edges, straight + 1, b, a, rise])
     costs = np.concatenate([worth, blocked[straight + 1], corner_costs, corner_costs, jog_costs])
-    following = _assign(source, target, costs, len(edges))
+    following = assign(source, target, costs, len(edges), 2 * LOOSE_END)
 
     kept = following != edges
     goes_on = following == edges + 1
@@ -103,17 +102,3 @@ def _jogs(
     parallel = np.abs((directions[i] * directions[j]).sum(1)) > SAME_DIRECTION
     usable = parallel & (line[i] != line[j]) & (np.abs((gap * directions[i]).sum(1)) < JOG_SLACK)
     return i[usable], j[usable], JOG + COST * np.hypot(*gap[usable].T)
-
-
-def _assign(source: np.ndarray, target: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:
-    """The cheapest one-to-one choice of a target [count] for each source; -1 for those left with a loose end."""
-    edges = np.arange(count)
-    source, target = np.concatenate([source, edges]), np.concatenate([target, edges + count])
-    costs = np.concatenate([costs, np.full(count, 2 * LOOSE_END)])
-    # Whole numbers above zero: the solver takes zero for no link, and may circle on near ties.
-    costs = np.rint((costs - costs.min()) * 500) + 1
-    order = np.argsort(source, kind="stable")
-    starts = np.searchsorted(source[order], np.arange(count + 1)).astype(np.int32)
-    links = csr_array((costs[order], target[order].astype(np.int32), starts), shape=(count, 2 * count))
-    chosen = min_weight_full_bipartite_matching(links)[1]
-    return np.where(chosen < count, chosen, -1)

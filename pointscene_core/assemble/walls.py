@@ -15,6 +15,7 @@ from pointscene_core.assemble.wall_tracing import tall_columns, trace_walls
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
 
 MIN_PROPOSAL_SCORE = 0.15
+MAX_PROPOSAL_LENGTH = 30.0  # metres: far more than a tile
 PROPOSAL_ERROR, FIT_ERROR = 0.2, 0.06  # metres sideways: of the network's walls, and of those that were fitted once
 TRACED_SCORE = 0.4  # the vote of a long run of tall columns when no network proposes walls
 MIN_CHAIN_WORTH = 0.7  # about a metre of wall; a small loop has no loose ends to pay for
@@ -72,7 +73,8 @@ def _pieces(columns: Columns, tiles: Sequence[Tile], traced: np.ndarray) -> Piec
         for found in (found for found in tile.detections if len(found.walls)):
             rows = np.column_stack([found.walls, found.wall_scores]).astype(np.float64)
             rows = rows[np.isfinite(rows).all(1) & (rows[:, 6] >= MIN_PROPOSAL_SCORE)]
-            proposals.append(rows[tile.touches_core(wall_bounds(rows, PROPOSAL_ERROR)) & (wall_lengths(rows) > CELL)])
+            lengths, near = wall_lengths(rows), tile.touches_core(wall_bounds(rows, PROPOSAL_ERROR))
+            proposals.append(rows[near & (lengths > CELL) & (lengths < MAX_PROPOSAL_LENGTH)])
     rows = np.concatenate(proposals)
     fitted, support = fit_walls(columns, np.concatenate([rows[:, :4], traced]), PROPOSAL_ERROR)
     traced_scores = (0.0 if len(proposals) > 1 else TRACED_SCORE) * np.clip(wall_lengths(traced) - 0.5, 0, 1)
