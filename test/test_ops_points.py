@@ -13,7 +13,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.ops import backend
 from pointscene_core.ops.assignment import assign
 from pointscene_core.ops.backend import use_backend
-from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate
+from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate, norm_relu
 
 CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not CUDA, reason="needs a CUDA device")
@@ -214,3 +214,16 @@ def test_the_cpu_path_leaves_triton_unimported():
         "sys.exit('triton' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_fused_norm_and_relu_equal_pytorchs(device):
+    torch.manual_seed(0)
+    features, slope = torch.randn(2, 300, 40, device=device) * 2 + 1
+
+    def trained():
+        norm, leaf = torch.nn.BatchNorm1d(40).to(device), features.clone().requires_grad_()
+        result = norm_relu(leaf, norm)
+        result.backward(slope)
+        return result, leaf.grad, norm.weight.grad, norm.bias.grad, norm.running_var
+
+    assert_close(trained(), plainly(trained), atol=1e-4, rtol=1e-4)

@@ -6,6 +6,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
+from pointscene_core.ops.points import norm_relu
+
 
 class Dense(nn.Module):
     """Linear, BatchNorm, ReLU."""
@@ -20,7 +22,7 @@ class Dense(nn.Module):
 
     def activate(self, features: Tensor) -> Tensor:
         """The part after the linear map."""
-        return self.norm(features.flatten(0, -2)).relu_().view(features.shape)
+        return norm_relu(features.flatten(0, -2), self.norm).view(features.shape)
 
 
 def dense_stack(widths: Sequence[int], bias: bool = False) -> nn.Sequential:

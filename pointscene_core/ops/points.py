@@ -1,9 +1,9 @@
 """PointNet++'s operators, with pointnet2_ops' semantics but channels last. Geometry is always float32."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from pointscene_core.ops.backend import kernels
+from pointscene_core.ops.backend import family, kernels
 
 ORIGIN_RADIUS_SQUARED = 1e-3  # pointnet2 takes points this near the origin for padding
 
@@ -41,6 +41,13 @@ def interpolate(features: Tensor, known_xyz: Tensor, xyz: Tensor) -> Tensor:
     distances, index = chosen.three_nearest(_geometry(known_xyz, 3), _geometry(xyz))
     weights = (distances + 1e-8).reciprocal()
     return chosen.blend(features, index, weights / weights.sum(-1, keepdim=True))
+
+
+def norm_relu(features: Tensor, norm: nn.Module) -> Tensor:
+    """relu(norm(features)) for features [n, C]. Training on a GPU fuses the two, which halves their memory traffic."""
+    if isinstance(norm, nn.BatchNorm1d) and norm.training and family(features.device) == "gpu":
+        return kernels("norm", features.device).norm_relu(features, norm)
+    return norm(features).relu_()
 
 
 def _geometry(xyz: Tensor, least: int = 0) -> Tensor:

@@ -28,6 +28,11 @@ def batch_norm(features: Tensor, level: Level, norm: nn.BatchNorm1d, residual: T
     return _BatchNorm.apply(features.contiguous(), norm.weight, norm.bias, residual, level.count, norm, int(relu))
 
 
+def norm_relu(features: Tensor, norm: nn.BatchNorm1d) -> Tensor:
+    count = features.new_full((1,), len(features), dtype=torch.long)
+    return _BatchNorm.apply(features.contiguous(), norm.weight, norm.bias, None, count, norm, 1)
+
+
 class _BatchNorm(torch.autograd.Function):
     @staticmethod
     def forward(
