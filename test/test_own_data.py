@@ -54,7 +54,7 @@ def prepare(folder, *options):
 
 def test_a_labelled_cloud_becomes_a_level_sample(folder, capsys):
     assert prepare(folder) == 0
-    assert "pallet_jack (1 boxes) is a new class" in capsys.readouterr().err
+    assert "pallet_jack is a new class" in capsys.readouterr().err
     sample = read_sample(folder / "out" / "store.room")
     assert (sample.classes, sample.labels.tolist()) == ((*LABELS, "pallet_jack"), [0, 19])
     assert not sample.has_fronts and sample.shapes is None

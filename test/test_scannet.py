@@ -307,3 +307,22 @@ def test_validation_scans_never_stay_among_the_training_ones(root, capsys):
     assert "other settings (lists of scans)" in capsys.readouterr().err
     assert prepare(root, "--train-list", root / "val.txt", "--val-list", root / "val.txt") == 1
     assert "both training and validation" in capsys.readouterr().err
+
+
+@pytest.mark.acceptance
+def test_from_a_download_to_scores_with_all_three_networks(root):
+    assert prepare(root, *cad_options(root), "--scenecad", root / "planes") == 0
+    weights, report = str(root / "weights"), root / "report.json"
+    for network in ("shape", "pq", "doctr"):
+        data = ["--data", str(root / "out" / "train"), "--validation", str(root / "out" / "val")]
+        assert main(["train", network, *data, "--out", weights, "--steps", "2", "--batch", "2", "--device", "cpu"]) == 0
+    for options, measured in (
+        (["--model", "pq", "--raw"], {"box", "layout"}),
+        (["--model", "doctr", "--raw", "--lfd"], {"box", "mask", "IoU", "CD", "LFD", "PCR"}),
+        ([], {"box", "mask", "IoU", "CD", "PCR", "layout"}),
+    ):
+        assert main(["evaluate", str(root / "out" / "val"), "--weights", weights, "--json", str(report), *options]) == 0
+        scores = json.loads(report.read_text())
+        assert scores["objects"] == {"table": 1, "chair": 1, "cabinet": 1}
+        assert {name.partition("@")[0] for name in scores["mAP"]} == measured - {"layout"}
+        assert len(scores.get("layout_F1", ())) == 4 * ("layout" in measured)

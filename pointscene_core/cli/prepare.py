@@ -92,11 +92,8 @@ def _prepare_own(args: argparse.Namespace) -> int:
             print(f"{kind}: {line}", file=sys.stderr)
     for label, count in outcome.boxes.most_common():
         print(f"{label:16}{count:5}")
-    print(
-        f"{len(outcome.rooms)} rooms "
-        + (f"written to {out}" if out else "are usable")
-        + f", {len(outcome.problems)} errors"
-    )
+    done = f"rooms written to {out}" if out else "usable rooms"
+    print(f"{done}: {len(outcome.rooms)}; errors: {len(outcome.problems)}")
     return int(bool(outcome.problems))
 
 

@@ -1,5 +1,6 @@
 """Converting many files at once, where one that is broken must not stop the rest."""
 
+import signal
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from multiprocessing import get_context
@@ -17,7 +18,9 @@ def run_jobs(
 ) -> tuple[dict[str, Result], dict[str, str]]:
     """Run named, picklable jobs under a progress bar. Returns the results and, for each `InputError`, its message."""
     workers = min(workers, len(jobs))
-    pool: Executor = ProcessPoolExecutor(workers, get_context("spawn")) if workers > 1 else ThreadPoolExecutor(1)
+    pool: Executor = ThreadPoolExecutor(1)
+    if workers > 1:  # the workers ignore Ctrl-C, since this process ends the pool
+        pool = ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
     results, problems = {}, {}
     try:
         names = {pool.submit(job): name for name, job in jobs.items()}

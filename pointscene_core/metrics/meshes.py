@@ -74,7 +74,7 @@ class RoomMeshes:
         for k, t in pairs[self._rows[pairs[:, 1]] >= 0]:
             truth = self._truths[t]
             rivals = self._found[k].mesh, usual[self._labels[t]], unit_box()
-            distances.append([chamfer(Solid(mesh, truth.box, seed=1), truth) for mesh in rivals])
+            distances.append([chamfer(Solid(mesh, truth.box, seed=1), truth, every=7) for mesh in rivals])
         return np.reshape(distances, (-1, 3))
 
     def _compare(self, pairs: np.ndarray, measure: Callable[[int, int], float]) -> Comparison:

@@ -67,12 +67,15 @@ def voxel_iou(first: Solid, second: Solid) -> float:
     return a * b / (a + b - a * b) if a and b else 0.0
 
 
-def chamfer(first: Solid, second: Solid, limit: float = np.inf) -> float:
-    """The mean of the two mean distances between surface samples, in metres. One past `limit` may come out infinite."""
+def chamfer(first: Solid, second: Solid, limit: float = np.inf, every: int = 1) -> float:
+    """The mean of the two mean distances between surface samples, in metres.
+
+    One past `limit` may come out infinite. Measuring from only `every` n-th sample adds noise, but no bias.
+    """
     a, b = first.surface, second.surface
     if not (a.n and b.n) or first.gaps(b.data).mean() + second.gaps(a.data).mean() > 2 * limit:
         return np.inf
-    return float(a.query(b.data)[0].mean() + b.query(a.data)[0].mean()) / 2
+    return float(a.query(b.data[::every])[0].mean() + b.query(a.data[::every])[0].mean()) / 2
 
 
 def coverage(solid: Solid, points: np.ndarray) -> float:

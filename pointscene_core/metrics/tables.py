@@ -13,9 +13,8 @@ def format_report(report: dict[str, Any]) -> str:
 
 def _class_table(report: dict[str, Any]) -> Iterator[str]:
     means, counts = report.get("mAP", {}), report.get("objects", {})
-    heading = f"AP in {report['rooms']} rooms"
-    width = max(map(len, [heading, *counts])) + 1
-    yield f"{heading:{width}}{'objects':>8}" + "".join(f"{name:>10}" for name in means)
+    width = max(map(len, ["mAP", *counts])) + 1
+    yield f"{'AP':{width}}{'objects':>8}" + "".join(f"{name:>10}" for name in means)
     for label, count in counts.items():
         scores = (report["AP"][name].get(label) for name in means)
         yield f"{label:{width}}{count:8}" + "".join(f"{'-':>10}" if s is None else f"{s:10.1f}" for s in scores)
@@ -23,6 +22,7 @@ def _class_table(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _findings(report: dict[str, Any]) -> Iterator[str]:
+    yield f"{'Rooms':22}{report['rooms']}"
     if unknown := report.get("unknown_classes"):
         yield "Not scored, as the weights lack them: " + ", ".join(f"{n} {label}" for label, n in unknown.items())
     for name, key in (("Objects", "at_min_score"), ("Best cut-off", "at_best_F1")):

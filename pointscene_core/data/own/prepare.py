@@ -57,7 +57,7 @@ def prepare_own(
             if out:
                 write_sample(sample, out)
     if out and (others := sorted({path.stem for path in out.glob(f"*{SUFFIX}")} - {*outcome.rooms})):
-        outcome.notes.append(f"{out} also holds {len(others)} rooms from before, such as {others[0]}")
+        outcome.notes.append(f"{out} also holds rooms from before, such as {others[0]}")
     return outcome
 
 
@@ -97,7 +97,7 @@ def _choose_classes(used: Counter[str], given: Sequence[str] | None, outcome: Ou
     for label in others:
         near = get_close_matches(label, [*known, *(other for other in others if used[other] > used[label])], 1, 0.75)
         fate = "is not among --classes, so it becomes background" if given else "is a new class"
-        outcome.notes.append(f"{label} ({used[label]} boxes) {fate}" + (f": did you mean {near[0]}?" if near else ""))
+        outcome.notes.append(f"{label} {fate} (boxes: {used[label]})" + (f": did you mean {near[0]}?" if near else ""))
     if given and (unused := [label for label in known if not used[label]]):
         outcome.notes.append(f"no box is labelled {', '.join(unused)}")
     return known if given else (*known, *others)

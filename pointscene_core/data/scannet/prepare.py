@@ -124,7 +124,7 @@ def _read_splits(source: Source) -> dict[str, list[str]]:
     """The lists that were named, or else ScanNet's own where they lie in the root. Empty if there are none."""
     paths = {"train": source.train_list, "val": source.val_list}
     if not any(paths.values()):
-        paths = {split: path for split in paths if (path := source.root / f"scannetv2_{split}.txt").exists()}
+        paths = {split: own for split in paths if (own := source.root / f"scannetv2_{split}.txt").exists()}
     splits = {}
     for split, path in paths.items():
         if path:

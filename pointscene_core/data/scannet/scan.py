@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -37,7 +38,8 @@ def read_scan(folder: Path, label_map: Mapping[str, Category]) -> Scan:
     name = folder.name
     alignment = _read_alignment(folder / f"{name}.txt")
     with reading(path := folder / f"{name}_vh_clean_2.ply"):
-        points = trimesh.transform_points(trimesh.load(path, process=False).vertices, alignment).astype(np.float32)
+        mesh: Any = trimesh.load(path, process=False)
+        points = trimesh.transform_points(mesh.vertices, alignment).astype(np.float32)
         if not np.isfinite(points).all():
             raise ValueError("some vertices are not finite")
     with reading(path := folder / f"{name}_vh_clean_2.0.010000.segs.json"):

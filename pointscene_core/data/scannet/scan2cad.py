@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -58,7 +59,7 @@ def read_placements(path: Path) -> dict[str, list[Placement]]:
 def read_model(shapenet: Path, name: str) -> tuple[Shape, np.ndarray]:
     """A model of ShapeNetCore.v2 as a shape, and its bounds [2, 3] in its own frame."""
     with reading(path := shapenet / name / "models" / "model_normalized.obj"):
-        mesh = trimesh.load(path, force="mesh", process=False, skip_materials=True)
+        mesh: Any = trimesh.load(path, force="mesh", process=False, skip_materials=True)
         if not len(mesh.faces) or not (mesh.extents > 0).all():
             raise ValueError("it holds no solid model")
     mesh.merge_vertices(merge_tex=True, merge_norm=True)
