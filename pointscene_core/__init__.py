@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pointscene_core.cloud.reading import read_cloud
     from pointscene_core.errors import InputError
     from pointscene_core.export.save import save_scene
     from pointscene_core.export.scene_json import read_scene
-    from pointscene_core.cloud.reading import read_cloud
     from pointscene_core.parser import SceneParser
     from pointscene_core.scene import Scene
     from pointscene_core.stream import SceneStream

@@ -1,4 +1,4 @@
-"""Loading trained networks that belong together onto a device."""
+"""Loading trained networks that belong together."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,18 +11,6 @@ from pointscene_core.defaults import MODELS
 from pointscene_core.detections import Detector
 from pointscene_core.errors import InputError
 from pointscene_core.weights.store import SHIPPED, weights_path
-
-
-def choose_device(name: str | torch.device) -> torch.device:
-    """The device called "cpu", "cuda" or "cuda:N"; for "auto", the first GPU or else the CPU."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, index = str(name).partition(":")
-    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
-        raise InputError(f"unknown device {name!r}: choose from auto, cpu, cuda, cuda:N")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise InputError(f"there is no {name}: PyTorch {torch.__version__} sees {torch.cuda.device_count()} GPUs")
-    return torch.device(kind, int(index) if index else None)
 
 
 def load_networks(

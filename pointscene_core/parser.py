@@ -23,9 +23,10 @@ from pointscene_core.cloud.surface import as_cloud, surface_points
 from pointscene_core.cloud.thinning import thin
 from pointscene_core.defaults import MIN_SCORE
 from pointscene_core.detections import POINT_SPACING, Detections, Detector
+from pointscene_core.devices import choose_device
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import move_scene
-from pointscene_core.networks import choose_device, load_networks, memory_guard
+from pointscene_core.networks import load_networks, memory_guard
 from pointscene_core.scene import Report, Scene
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
@@ -51,7 +52,7 @@ class SceneParser:
     ) -> None:
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be from 0 to 1, not {min_score}")
-        self.device, self.min_score = choose_device(device), min_score
+        self.device, self.min_score = choose_device(str(device)), min_score
         if not detectors:
             detectors, mesher = load_networks(model, Path(weights).expanduser() if weights else None, self.device, ops)
         self.detectors, self.mesher, self.classes = tuple(detectors), mesher, detectors[0].classes

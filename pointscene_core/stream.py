@@ -11,7 +11,7 @@ from pointscene_core.scene import Scene
 
 
 class SceneStream:
-    """Parses successive clouds of one map: only the tiles that changed, and with ids that last. One thread at a time."""
+    """Parses successive clouds of one map: only the tiles that changed, and with ids that last. Not thread-safe."""
 
     def __init__(self, parser: SceneParser) -> None:
         self.parser = parser

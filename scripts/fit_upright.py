@@ -12,7 +12,7 @@ from pointscene_core.cloud.patches import find_patches
 from pointscene_core.cloud.upright import height_profiles
 from pointscene_core.data.simulator import Simulator
 
-DECAY = 0.1  # on the sum of the squared weights
+DECAY = 0.02  # on the sum of the squared weights
 STYLES = (None, "headset", None, "coarse_mesh", None, "phone")  # scans with a ceiling are the hard ones
 
 
@@ -61,7 +61,7 @@ def main() -> None:
     simulator, count = Simulator(), parser.parse_args().rooms
     profiles = profiles_of(lambda seed: simulator.room(seed, STYLES[seed % len(STYLES)]).points, count)
     weights = fit(profiles)
-    print(*(f"    [{', '.join(f'{weight:4.1f}' for weight in row)}]," for row in weights), sep="\n")
+    print(*(f"    [{', '.join(f'{round(10 * weight):3d}' for weight in row)}]," for row in weights), sep="\n")
     print(f"right on {np.mean((profiles * weights).sum((2, 3)).argmax(1) == 2):.1%} of {len(profiles)} clouds")
 
 

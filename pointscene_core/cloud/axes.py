@@ -12,7 +12,7 @@ _YAW_BINS = 45
 
 def main_axis(patches: Patches, near: np.ndarray | None = None) -> np.ndarray:
     """The direction [3] that most surfaces lie across or stand along, within `MAX_TILT` of `near` if that is given."""
-    flat = np.flatnonzero(patches.normals[:, 0] != 0)
+    flat = np.flatnonzero(patches.flat)
     voters = flat[spread_rows(len(flat), 400)]
     normals = patches.normals[voters]
     # The cross products stand in for a floor that was never seen.
@@ -44,7 +44,7 @@ def axes_about(patches: Patches, axis: np.ndarray) -> np.ndarray:
     """Right-handed axes [3, 3], as rows: z is `axis`, and x and y follow the main walls."""
     cosines = patches.normals @ axis
     across = patches.normals - cosines[:, None] * axis
-    weights = patches.areas * np.maximum(1 - (cosines / SQUARE) ** 2, 0) * (patches.normals[:, 0] != 0)
+    weights = patches.areas * np.maximum(1 - (cosines / SQUARE) ** 2, 0) * patches.flat
     # Angles count from one of the walls, so that the histogram's bins turn with the cloud.
     x = across[weights.argmax()] if weights.any() else np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
     x = x / np.linalg.norm(x)

@@ -5,6 +5,7 @@ import numpy as np
 BIN = 0.05  # metres
 _MARGIN = 12  # empty bins at each end of a profile
 _LOWEST_STOREY = 2.0  # metres from floor to floor
+_THICKEST_SLAB = 1.0  # metres, a false ceiling included
 _COLUMN = 0.6  # metres: the plan cells in which a floor is asked what stands on it
 
 
@@ -31,14 +32,19 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
     else:
         floors = [np.searchsorted(everything, 0.005 * everything[-1]) - 1]
 
-    slabs = peaks[flat[peaks] > max(3.0, 0.1 * flat.max())]
+    # Most patches of a thin slab hold both of its faces and are not flat, so a little area has to do.
+    slabs = peaks[flat[peaks] > max(1.5, 0.05 * flat.max())]
     for slab in slabs[everything[-1] - everything[slabs + _MARGIN] > 4.0]:
-        if slab < floors[-1] + _LOWEST_STOREY / BIN:
-            # The slab taken for a floor was the ceiling just under this one.
-            if len(floors) > 1 and slab < floors[-1] + 0.7 / BIN and flat[slab] > 0.35 * flat[floors[-1]]:
+        gap = slab - floors[-1]
+        if gap >= _LOWEST_STOREY / BIN:
+            if _carries_a_storey((bins - slab) * BIN, plan, areas, lying):
+                floors.append(slab)
+        elif len(floors) > 1 and gap < _THICKEST_SLAB / BIN:
+            # What was taken for a floor is the ceiling under this one, unless walls pass between them.
+            between = (other[slab - 2] - other[floors[-1] + 1]) / max(gap - 3, 1)
+            too_near_for_a_bed = gap < 0.42 / BIN and flat[slab] > 0.3 * flat[floors[-1]]
+            if too_near_for_a_bed or between < 0.5 * (other[slab + 10] - other[slab + 2]) / 8:
                 floors[-1] = slab
-        elif _carries_a_storey((bins - slab) * BIN, plan, areas, lying):
-            floors.append(slab)
     return [float(start + (floor + 0.5) * BIN) for floor in floors]
 
 

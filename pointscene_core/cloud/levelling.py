@@ -124,14 +124,14 @@ def _check_surfaces(patches: Patches, count: int, radius: float) -> None:
     if radius <= _ROOM_RADIUS[0]:
         raise NoRoomError(f"saw {seen}: too small for a room, so check --units and that the scan has true scale")
     raise NoRoomError(
-        f"saw {seen} but no flat surface: points may be over 20 cm apart, or fill a volume "
+        f"saw {seen} but no flat surface: points may be too far apart, or fill a volume "
         "(for TSDF voxels, name the signed distance with --distance-field)"
     )
 
 
 def _check_axis(patches: Patches, axis: np.ndarray, up: str) -> None:
     cosines = np.abs(patches.normals @ axis)
-    agreeing = patches.areas @ ((cosines > PARALLEL) | ((cosines < SQUARE) & (patches.normals[:, 0] != 0)))
+    agreeing = patches.areas @ ((cosines > PARALLEL) | ((cosines < SQUARE) & patches.flat))
     if agreeing < 0.5 * patches.flat_area or axis @ up_axis(up) < np.cos(MAX_TILT + 0.1):
         raise NoRoomError(f"saw no floor or walls that are level within 30 degrees of {up}: set up to auto")
 

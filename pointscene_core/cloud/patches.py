@@ -1,13 +1,14 @@
 """A cloud summed up as a few thousand small pieces of surface, from which its level frame is estimated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 
 from pointscene_core.cloud.thinning import thin
 
-SIZES = (0.3, 0.6)  # metres; the second serves coarse voxels and thick surfaces
+SIZES = (0.3, 0.6, 1.0)  # metres; the larger ones serve coarse voxels and thick surfaces
 SAMPLE = 20_000  # points that a room's patches are fitted to
 _FEWEST = 4  # points in a patch
 _FLATNESS = 0.3  # a flat patch is at most this thick for its width
@@ -26,9 +27,13 @@ class Patches:
         """The same patches in the frame whose x, y and z are the rows of `axes` [3, 3]."""
         return Patches(self.centres @ axes.T, self.normals @ axes.T, self.areas)
 
+    @cached_property
+    def flat(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.normals, self.normals) > 0
+
     @property
     def flat_area(self) -> float:
-        return float(np.einsum("i,ij,ij->", self.areas, self.normals, self.normals))
+        return float(self.areas @ self.flat)
 
 
 def spread_rows(total: int, count: int) -> np.ndarray:
@@ -55,9 +60,11 @@ def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patche
         normals, areas = _fit_planes(sample, centres, voxel_of_point, members)
         kept = np.flatnonzero(areas > 0.02 * size**2)
         patches = Patches(centres.take(kept, axis=0), normals.take(kept, axis=0), areas[kept]).turned(axes.T)
-        fitted.append(patches)
-        if len(kept) > 0.4 * len(centres) and patches.flat_area > 0.35 * patches.areas.sum():
-            break
+        # A handful of a mapper's voxels lies in a plane of its grid, whatever the surface does.
+        if count < len(points) or len(points) > 6 * len(centres) or size == SIZES[-1]:
+            fitted.append(patches)
+            if len(kept) > 0.4 * len(centres) and patches.flat_area > 0.35 * patches.areas.sum():
+                break
     return max(fitted, key=lambda patches: patches.flat_area)
 
 

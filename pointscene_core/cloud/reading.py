@@ -1,8 +1,8 @@
 """Clouds from files. Each format's library is imported only when a file needs it."""
 
+import io
 import logging
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -67,10 +67,16 @@ def _read_pcd(path: Path, distance_field: str | None) -> RawCloud:
     from pypcd4 import PointCloud
 
     with path.open("rb") as file:
-        promised = [int(line.split()[1]) for line in file.read(8192).splitlines() if line.startswith(b"POINTS")]
-    check_count(max(promised, default=0))
-    records = np.atleast_1d(PointCloud.from_path(path).pc_data)
-    _check_complete(len(records), promised)
+        header = file.read(8192)
+        promised = [int(line.split()[1]) for line in header.splitlines() if line.startswith(b"POINTS")]
+        if not promised:
+            raise InputError("this is no complete PCD file: it has no header that counts its POINTS")
+        check_count(promised[0])
+        file.seek(0)
+        # pypcd4 takes a space at the end of a line for another column.
+        source = io.BytesIO(b"\n".join(map(bytes.strip, file))) if b"DATA ascii" in header else file
+        records = np.atleast_1d(PointCloud.from_fileobj(source).pc_data)
+    _check_complete(len(records), promised[0])
     return from_columns({name: records[name] for name in records.dtype.names or ()}, distance_field)
 
 
@@ -82,7 +88,7 @@ def _read_las(path: Path, distance_field: str | None) -> RawCloud:
         promised = file.header.point_count
         check_count(promised)
         records = file.read().points
-    _check_complete(len(records), [promised])
+    _check_complete(len(records), promised)
     names = [name for name in records.point_format.dimension_names if name not in ("X", "Y", "Z")]
     return from_columns({name: records[name] for name in ("x", "y", "z", *names)}, distance_field)
 
@@ -100,6 +106,6 @@ def _read_npy(path: Path, distance_field: str | None) -> RawCloud:
     return from_columns(list(array.reshape(-1, array.shape[-1]).T), distance_field)
 
 
-def _check_complete(found: int, promised: Sequence[int]) -> None:
-    if found < max(promised, default=0):
-        raise InputError(f"the file is truncated: it holds {found:,} of its {max(promised):,} points")
+def _check_complete(found: int, promised: int) -> None:
+    if found < promised:
+        raise InputError(f"the file is truncated: it holds {found:,} of its {promised:,} points")

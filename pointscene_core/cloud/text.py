@@ -23,9 +23,11 @@ def read_text(path: Path, distance_field: str | None) -> RawCloud:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(file, _PREAMBLE))
         first, delimiter = _first_point(head)
-        cells = _cells(head[first], delimiter)
-        numeric = [column for column, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
-        names = _header(head[:first], delimiter, len(cells))
+        rows = [_cells(line, delimiter) for line in head[first:] if not line.startswith("#")]
+        numeric = sorted(
+            {k for cells in rows for k, cell in enumerate(cells[: len(rows[0])]) if _NUMBER.fullmatch(cell)}
+        )
+        names = _header(head[:first], delimiter, len(rows[0]))
         lines = _PointLines(chain(head[first:], file), first, decimal_comma=delimiter != ",")
         try:
             table = np.loadtxt(lines, delimiter=delimiter, usecols=numeric, quotechar='"', ndmin=2, comments="#")
@@ -51,12 +53,12 @@ class _PointLines:
         self.number, self.last = skipped, ""
 
     def __iter__(self) -> Iterator[str]:
-        for self.last in self._lines:
-            self.number += 1
+        for line in self._lines:
+            self.number, self.last = self.number + 1, line
             if self.number > MAX_POINTS:
                 check_count(self.number)
-            if self.last.strip(_BLANK):
-                yield self.last.replace(",", ".") if self._decimal_comma else self.last
+            if line.strip(_BLANK):
+                yield line.replace(",", ".") if self._decimal_comma else line
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:

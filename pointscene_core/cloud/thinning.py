@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 # Voxel faces sit this far, in voxels, below the multiples of the spacing. It is near a half, so that a floor at z = 0
-# falls into one layer, and no round number, so that points on a mapper's grid never land on a face and split by rounding.
+# falls into one layer, and no round number, so that points on a mapper's grid never lie on a face.
 GRID_PHASE = 0.4637
 _AXIS_MASK = (1 << 21) - 1
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
