@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -326,3 +327,32 @@ def test_from_a_download_to_scores_with_all_three_networks(root):
         assert scores["objects"] == {"table": 1, "chair": 1, "cabinet": 1}
         assert {name.partition("@")[0] for name in scores["mAP"]} == measured - {"layout"}
         assert len(scores.get("layout_F1", ())) == 4 * ("layout" in measured)
+
+
+@pytest.mark.acceptance
+def test_each_network_overfits_one_room(root):
+    assert prepare(root, *cad_options(root), "--scenecad", root / "planes") == 0
+    room, weights, recipe, report = (str(root / name) for name in ("out/val", "weights", "recipe.json", "report.json"))
+    layers = [{"centres": 256 >> k, "radius": 0.3 * 2**k, "neighbours": 16, "widths": [32, 64]} for k in range(4)]
+    narrow = {"width": 64, "heads": 2, "hidden": 128}
+    pq = {"points": 2048, "candidates": 2048, "abstractions": layers, "propagation_width": 64, "layers": 2}
+    doctr = {"unet": {"stem_width": 16, "widths": [32] * 8}, "voxel": 0.1, "levels": [2, 1], "keys": [256, 1024]}
+    for network, steps, sizes in (
+        ("shape", 150, {}),
+        ("pq", 400, narrow | pq | {"object_proposals": 32, "quad_proposals": 32}),
+        ("doctr", 300, narrow | doctr | {"queries": 16, "passes": 1}),
+    ):
+        still = dict.fromkeys(("turn_jitter", "any_turn", "scale", "shift", "lift", "tilt"), 0) | {"turn_step": 360}
+        settings = {"network": sizes, "steps": steps, "batch": 2, "augmentation": still}
+        Path(recipe).write_text(json.dumps(settings | {"data": {"points": 16_384, "objects": 8}}))
+        assert main(["train", network, recipe, "--data", room, "--out", weights, "--device", "cpu"]) == 0
+
+    def scores(model):
+        assert main(["evaluate", room, "--weights", weights, "--model", model, "--raw", "--json", report]) == 0
+        return json.loads(Path(report).read_text())
+
+    pq, doctr = scores("pq"), scores("doctr")
+    assert pq["mAP"]["box@0.5"] > 90
+    assert pq["layout_F1"]["walls_strict"] > 65, "some near copies of a wall survive the network's own NMS"
+    assert min(doctr["mAP"][name] for name in ("box@0.5", "mask@0.5", "IoU@0.5", "CD@0.1")) > 90
+    assert doctr["shape_chamfer"]["predicted"] < doctr["shape_chamfer"]["filled_box"]
