@@ -14,6 +14,7 @@ class ShapeConfig:
 
     grid: int = 64  # side of the encoder's input
     fold: int = 1  # blocks of this side become channels before the first convolution
+    occupancy_gain: float = 1.0  # against the coordinate and class channels, which would drown thin parts
     encoder_channels: tuple[int, ...] = (32, 64, 128, 256)  # each halves the grid
     encoder_widths: tuple[int, ...] = ()
     decoder_widths: tuple[int, ...] = (512, 1024, 2048)
@@ -21,9 +22,13 @@ class ShapeConfig:
 
     samples: int = 4096  # points a shape and step
     near_surface: bool = False  # otherwise half fall inside and half outside, evenly
+    borrowed: float = 0.0  # share of the points that come from other shapes of the class
+    shrunk: float = 0.0  # share of the codes that are scaled by 0.4 to 1
+    anchored: float = 0.0  # share of the batch that ties the zero code to a typical shape of the class
     discrete_from: float = 400 / 900
     overlap_from: float = 800 / 900  # learned tree only
     sharpness: tuple[float, float] = (20.0, 200.0)  # prisms only: logits per box side, at the start and when discrete
+    sketch_weight: float = 0.0  # of a coarse grid decoded from the code; fades out by the discrete phase
     kl_weight: float = 0.15  # of the mean over dimensions
     kl_full_from: float = 1.0
 
@@ -37,14 +42,20 @@ PRESETS = {
         tree="prisms",
         grid=32,
         fold=2,
+        occupancy_gain=10.0,
         encoder_channels=(32, 64),
         encoder_widths=(384, 384),
         decoder_widths=(384, 384, 384),
         batch_norm=False,
         samples=1024,
         near_surface=True,
-        discrete_from=0.8,
-        kl_weight=0.1,
-        kl_full_from=0.6,
+        borrowed=0.4,
+        shrunk=0.25,
+        anchored=0.06,
+        discrete_from=0.7,
+        sharpness=(30.0, 200.0),
+        sketch_weight=2.0,
+        kl_weight=0.06,
+        kl_full_from=0.4,
     ),
 }

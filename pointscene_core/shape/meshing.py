@@ -1,5 +1,7 @@
 """From a shape's planes to one light mesh."""
 
+import math
+
 import numba
 import numpy as np
 
@@ -8,7 +10,7 @@ from pointscene_core.shape.clipping import clip_convexes
 
 MAX_TRIANGLES = 2000
 # In sides of the box:
-_SLIVER = 0.002  # a thinner convex is empty
+_SLIVER = 0.005  # twice volume over area; a rod one training voxel thick has 0.008
 _COVERED = 0.01  # a convex that sticks no further out of another adds nothing
 _TOUCHING = 0.02  # bounding boxes this close belong to one part
 _CRUMB = 0.25  # a part that is shorter than this in every direction is noise
@@ -33,31 +35,38 @@ class Mesher:
         `planes` [P, 4] float64 keep ax + by + cz + d <= 0. Each convex stays a closed surface of its own.
         """
         vertices, triangles, offsets = clip_convexes(planes, self._members, self._starts)
-        bounds, sizes = _measure(vertices, offsets)
-        order = (-sizes).argsort()
+        bounds, areas = _measure(vertices, triangles, offsets)
+        order = (-areas).argsort()[: np.count_nonzero(areas)]
         keep = _select(planes, self._members, self._starts, vertices, offsets, bounds, order)
         mesh = Mesh(*_join(vertices, triangles, offsets, bounds, keep))
         return mesh if len(mesh.faces) else unit_box()
 
 
 @numba.njit(cache=True, nogil=True)
-def _measure(vertices: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each convex's bounding box [C, 2, 3], and half its area [C]; 0 for an empty convex."""
+def _measure(vertices: np.ndarray, triangles: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each convex's bounding box [C, 2, 3] and area [C]; the area of an empty convex or a sliver is 0."""
     count = len(offsets) - 1
-    bounds, sizes = np.empty((count, 2, 3)), np.zeros(count)
+    bounds, areas = np.empty((count, 2, 3)), np.zeros(count)
     for c in range(count):
+        base = offsets[c, 0]
         for k in range(3):
             low, high = 0.5, -0.5
-            for v in range(offsets[c, 0], offsets[c + 1, 0]):
+            for v in range(base, offsets[c + 1, 0]):
                 low, high = min(low, vertices[v, k]), max(high, vertices[v, k])
             bounds[c, 0, k], bounds[c, 1, k] = low, high
-        x, y, z = (
-            bounds[c, 1, 0] - bounds[c, 0, 0],
-            bounds[c, 1, 1] - bounds[c, 0, 1],
-            bounds[c, 1, 2] - bounds[c, 0, 2],
-        )
-        sizes[c] = x * y + y * z + z * x if min(x, y, z) > 0 else 0.0
-    return bounds, sizes
+        area = volume = 0.0
+        for t in range(offsets[c, 1], offsets[c + 1, 1]):
+            p, q, r = base + triangles[t, 0], base + triangles[t, 1], base + triangles[t, 2]
+            square = 0.0
+            for k in range(3):
+                i, j = (k + 1) % 3, (k + 2) % 3
+                normal = (vertices[q, i] - vertices[p, i]) * (vertices[r, j] - vertices[p, j])
+                normal -= (vertices[q, j] - vertices[p, j]) * (vertices[r, i] - vertices[p, i])
+                square += normal * normal
+                volume += normal * (vertices[p, k] - vertices[base, k]) / 6
+            area += math.sqrt(square) / 2
+        areas[c] = area if 2 * volume > _SLIVER * area else 0.0
+    return bounds, areas
 
 
 @numba.njit(cache=True, nogil=True)
@@ -70,17 +79,15 @@ def _select(
     bounds: np.ndarray,
     order: np.ndarray,
 ) -> np.ndarray:
-    """[C] bool: the convexes worth drawing. `order` lists them from the largest, which the budget serves first."""
-    count = len(order)
-    keep, part = np.zeros(count, np.bool_), np.empty(count, np.int64)
+    """[C] bool: which convexes of `order`, largest first, are uncovered, within the budget and no crumbs."""
+    count = len(bounds)
+    keep, part = np.zeros(count, np.bool_), np.full(count, -1)
     budget = MAX_TRIANGLES
-    for rank in range(count):
+    for rank in range(len(order)):
         c = order[rank]
         part[c] = c
         cost = offsets[c + 1, 1] - offsets[c, 1]
         useful = cost <= budget
-        for k in range(3):
-            useful &= bounds[c, 1, k] - bounds[c, 0, k] > _SLIVER
         for earlier in range(rank):
             other = order[earlier]
             covered = useful and keep[other]
@@ -89,7 +96,7 @@ def _select(
             m = starts[other]
             while covered and m < starts[other + 1]:
                 a, b, g, d = planes[members[m], 0], planes[members[m], 1], planes[members[m], 2], planes[members[m], 3]
-                slack = _COVERED * (a * a + b * b + g * g) ** 0.5
+                slack = _COVERED * math.sqrt(a * a + b * b + g * g)
                 for v in range(offsets[c, 0], offsets[c + 1, 0]):
                     covered &= a * vertices[v, 0] + b * vertices[v, 1] + g * vertices[v, 2] + d <= slack
                 m += 1

@@ -90,7 +90,9 @@ class PrismTree(nn.Module):
         """Planes with unit normals from the decoder's [B, inputs]."""
         shift, size, warp, tilt, cut = outputs.unflatten(1, (self.config.convexes, -1)).split(self.fields, -1)
         center = self.lattice + 0.1 * shift
-        half = 0.008 + 0.8 * torch.sigmoid(0.5 * size - 2.0)
+        half = (
+            0.8 * torch.sigmoid(0.4 * size - 1.6) - 0.04
+        )  # below zero, a convex that the shape does not need is empty
         bend = 0.04 * self.directions @ warp.unflatten(-1, (3, 3)) + 0.02 * tilt.unflatten(-1, (-1, 3))
         normals = functional.normalize(self.directions + bend, dim=-1)
         reach = (half @ self.directions.abs().T) * (1.05 - 0.5 * torch.sigmoid(cut - 1.0))
@@ -112,7 +114,9 @@ class PrismTree(nn.Module):
         union = torch.where(time < 1, logits.logsumexp(1), logits.amax(1))
         # CvxNet's guidance: a convex that holds no solid point is drawn to the nearest.
         stranded = (distances + 2 * (1 - inside[:, None])).amin(2).relu()
-        return {"occupancy": functional.binary_cross_entropy_with_logits(union, inside), "guidance": stranded.mean()}
+        # The logarithm caps the price of a missed part, which would otherwise pay for sheets wherever a leg might be.
+        errors = functional.binary_cross_entropy_with_logits(union, inside, reduction="none")
+        return {"occupancy": 2 * (errors / 2).log1p().mean(), "guidance": 0.3 * stranded.mean()}
 
     def _distances(self, planes: Tensor, points: Tensor) -> Tensor:
         """[B, C, N] signed distance to each convex: exact inside it, a lower bound outside."""

@@ -41,18 +41,18 @@ def encoder_grids(shapes: Sequence[Shape], config: ShapeConfig) -> np.ndarray:
 
 
 def training_cells(shapes: Sequence[Shape], config: ShapeConfig) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`encoder_grids`, [S, POOL] int32 flat indices of cells drawn from each shape, and whether those are solid."""
+    """`encoder_grids`, [S, POOL] int32 flat indices of cells drawn from each shape, and `voxelize` as bits."""
 
     def draw(row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         solid = _solid(shapes[row])
         total = np.cumsum(_surface_weights(solid) if config.near_surface else _balanced_weights(solid), dtype=float)
         strata = (np.arange(POOL) + np.random.default_rng(row).random(POOL)) / POOL
         cells = np.searchsorted(total, strata * total[-1]).astype(np.int32)
-        return _coarsen(solid, config.grid), cells, solid.ravel()[cells]
+        return _coarsen(solid, config.grid), cells, np.packbits(solid, bitorder="little")
 
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        grids, cells, inside = zip(*pool.map(draw, range(len(shapes))), strict=True)
-    return np.stack(grids), np.stack(cells), np.stack(inside)
+        grids, cells, bits = zip(*pool.map(draw, range(len(shapes))), strict=True)
+    return np.stack(grids), np.stack(cells), np.stack(bits)
 
 
 def _solid(shape: Shape) -> np.ndarray:
@@ -75,11 +75,10 @@ def _balanced_weights(solid: np.ndarray) -> np.ndarray:
 
 
 def _surface_weights(solid: np.ndarray) -> np.ndarray:
-    """High where a cell differs from those around it: near the surface, and most of all inside legs and boards."""
-    occupancy = solid.astype(np.float32)
-    around = uniform_filter(occupancy, 7, mode="nearest")
-    thinness = np.maximum(0.5 / np.maximum(around, 0.05), 1.0)
-    return 0.02 + np.abs(occupancy - around) * np.sqrt(thinness) * np.where(solid, 1.0, 1.3).astype(np.float32)
+    """High on both sides of the surface, and highest inside legs and boards."""
+    around = uniform_filter(solid.astype(np.float32), 5, mode="nearest")
+    spread = np.sqrt(np.abs(around * (1 - around)))
+    return 0.03 + spread * (1 + 1.5 * solid * (1 - around))
 
 
 @numba.njit(cache=True, nogil=True)
