@@ -162,7 +162,7 @@ def test_intensity_is_not_taken_for_a_distance(bedroom):
         zero_crossing(bedroom, bedroom[:, 0] - 1)
 
 
-@pytest.mark.parametrize(("size", "count"), [((8.9, 8.9), 1), ((9.5, 4), 2), ((30, 21), 15)])
+@pytest.mark.parametrize(("size", "count"), [((8.9, 8.9), 1), ((9.5, 4), 2), ((29, 21), 12)])
 def test_tiles_are_small_and_their_cores_cover_all(size, count):
     points = np.random.default_rng(0).uniform(0, (*size, 2), (30_000, 3))
     tiles, covered = list(TileGrid().covering(points).tiles(points)), np.zeros(len(points), int)

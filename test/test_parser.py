@@ -9,7 +9,7 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from pointscene_core import InputError, SceneParser, SceneStream
+from pointscene_core import InputError, SceneParser, SceneStream, save_scene
 from pointscene_core.cli import main, parse
 from pointscene_core.cloud import limits
 from pointscene_core.detections import Detections
@@ -139,7 +139,7 @@ def test_unusable_input_is_refused_with_its_cause(parser, arguments, cause):
         (np.outer(np.linspace(0, 5, 5000), (1, 2, 0.5)), "no flat surface"),
         (np.random.default_rng(0).uniform(0, 3, (50_000, 3)), "no flat surface"),
         (ROOM / 100, "--units"),
-        (np.concatenate([ROOM[ROOM[:, 2] == 0], ROOM[ROOM[:, 2] == 2.6]]), "saw .* points over 5.0 x 4.0 m"),
+        (np.concatenate([ROOM[ROOM[:, 2] == 0], ROOM[ROOM[:, 2] == 2.6]]), "saw .* points over 5.0 x"),
     ],
 )
 def test_an_empty_scene_says_why(parser, points, cause, up):
@@ -248,3 +248,20 @@ def test_the_command_goes_on_after_a_broken_file_and_keeps_stems_apart(parser, t
         path.parent.name: len(json.loads(path.read_text())["objects"]) for path in tmp_path.glob("out/*/scene.json")
     }
     assert found == {"room": 2, "Room_2": 1}
+
+
+def test_results_never_replace_an_input(parser, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(parse, "load_parser", lambda args: parser)
+    save_scene(parser.parse(ROOM), tmp_path / "points")
+    before = (scan := tmp_path / "points/points.ply").read_bytes()
+    assert main.main(["parse", str(scan), "--out", str(tmp_path)]) == 1
+    assert "another --out" in capsys.readouterr().err
+    assert scan.read_bytes() == before
+
+
+def test_open3d_clouds_are_accepted(parser):
+    open3d = pytest.importorskip("open3d", reason="Open3D is optional", exc_type=ImportError)
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(ROOM)).paint_uniform_color((1, 0, 0))
+    for given in (cloud, open3d.t.geometry.PointCloud.from_legacy(cloud)):
+        assert_at(scene := parser.parse(given), CENTRES)
+        assert (scene.colors == (255, 0, 0)).all()

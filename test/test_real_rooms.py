@@ -86,7 +86,8 @@ def agreement(pairs):
 def tsdf_of(points, voxel=0.05):
     """Voxels near the points, and their distances from the tangent planes, which face the places that see them."""
     tree, random = KDTree(points), np.random.default_rng(0)
-    around = points[tree.query(points, 12)[1]] - points[:, None]
+    neighbours = tree.query(points, 12)[1]
+    around = points[neighbours] - points[:, None]
     around -= around.mean(1, keepdims=True)
     normals = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][..., 0]
     eyes = random.permutation(points[points[:, 2] < 0.05])[:300] + np.outer(random.uniform(0.3, 2.2, 300), (0, 0, 1))
@@ -97,6 +98,9 @@ def tsdf_of(points, voxel=0.05):
         pixels, depths = np.rint(20 * rays + 20).astype(int) @ (41 * 41, 41, 1), np.full(41**3, np.inf)
         np.minimum.at(depths, pixels, ranges)
         votes -= (rays * normals).sum(1) * np.where(ranges < 1.03 * depths[pixels] + 0.02, 1, 0.01)
+    alike = (normals[neighbours] * normals[:, None]).sum(2)
+    for _ in range(10):
+        votes = (alike * votes[neighbours]).mean(1)
     normals *= np.sign(votes)[:, None]
     axes = [np.arange(low - 0.163, high + 0.2, voxel) for low, high in zip(points.min(0), points.max(0), strict=True)]
     voxels = np.stack(np.meshgrid(*axes), -1).reshape(-1, 3)

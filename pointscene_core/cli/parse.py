@@ -44,11 +44,15 @@ def load_parser(args: argparse.Namespace) -> "SceneParser":
 
 def run(args: argparse.Namespace) -> int:
     from pointscene_core.cloud.reading import read_cloud
+    from pointscene_core.export.save import FILES
 
+    inputs = {path.resolve() for path in args.inputs}
     args.out.mkdir(parents=True, exist_ok=True)
     parser, failed = load_parser(args), False
     for path, name in zip(args.inputs, folder_names(args.inputs), strict=True):
         try:
+            if lost := [args.out / name / file for file in FILES if (args.out / name / file).resolve() in inputs]:
+                raise InputError(f"its results would replace the input {lost[0]}: choose another --out")
             cloud = read_cloud(path, args.distance_field, args.topic, args.units)
             parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units)
         except (InputError, OSError) as error:
@@ -81,7 +85,8 @@ def parse_and_save(
 def folder_names(paths: Sequence[Path]) -> Iterator[str]:
     """Each input's stem. One that an earlier input has taken, in any case of letters, gets _2, _3 and so on."""
     stems = [(path.resolve().name if path.is_dir() else path.stem).strip(".") or "scene" for path in paths]
-    reserved, used = {stem.casefold() for stem in stems}, set()
+    reserved = {stem.casefold() for stem in stems}
+    used: set[str] = set()
     for stem in stems:
         name = stem
         if stem.casefold() in used:

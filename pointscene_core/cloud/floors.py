@@ -24,8 +24,9 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
 
     # Walls rise from a floor, but pass a bed or a table.
     below, above = other[peaks - 2] - other[peaks - 10], other[peaks + 10] - other[peaks + 2]
-    grounds = peaks[(below <= 0.3 * above) & (everything[peaks - 3] < 0.15 * everything[-1])]
-    grounds = grounds[flat[grounds] >= 0.25 * flat[grounds].max(initial=0)]
+    rising = (below <= 0.3 * above) & (everything[peaks - 3] < 0.15 * everything[-1])
+    walled = (flat[peaks] > 0.3) & (above > 1.5)  # a small cellar counts, a few stairs going down do not
+    grounds = peaks[rising & (walled | (flat[peaks] >= 0.25 * flat[peaks[rising]].max(initial=0)))]
     if len(grounds):
         grounds = grounds[grounds < grounds[0] + _LOWEST_STOREY / BIN]
         floors = [grounds[flat[grounds].argmax()]]

@@ -10,7 +10,7 @@ from pointscene_core.cloud.tiling import Core, TileGrid
 from pointscene_core.detections import POINT_SPACING, Detections
 
 # A level frame is kept until the map's own differs from it by one of these.
-_TILT = np.radians(0.7)
+_TILT = np.radians(0.3)
 _YAW = np.radians(5)
 _FLOOR = 0.03  # metres
 _SHIFT = 200.0  # metres

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ def read_mesh(path: Path, distance_field: str | None, scale: float) -> RawCloud:
     """An OBJ, glTF or STL file's meshes, each where its node puts it; or, if it has none, its points."""
     if distance_field:
         raise InputError(f"a {path.suffix} file has no field named {distance_field!r}")
-    parts = trimesh.load(path, file_type=path.suffix[1:].lower(), force="scene", process=False).dump()
+    parts = trimesh.load_scene(path, path.suffix[1:].lower(), process=False).dump()
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
         return _sample(meshes, scale)
     clouds = [part for part in parts if isinstance(part, trimesh.PointCloud)]
@@ -82,7 +83,7 @@ def _sample(meshes: Sequence[trimesh.Trimesh], scale: float) -> RawCloud:
 
 def _blend(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Per-vertex `values` [V, D] at the barycentric `weights` [N, 3] of the vertices `corners` [N, 3]."""
-    return sum(np.asarray(values).take(corners[:, k], axis=0) * weights[:, k, None] for k in range(3))
+    return reduce(np.add, (np.asarray(values).take(corners[:, k], axis=0) * weights[:, k, None] for k in range(3)))
 
 
 def _colors(mesh: trimesh.Trimesh, owners: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray | None:

@@ -75,7 +75,7 @@ def _read_pcd(path: Path, distance_field: str | None) -> RawCloud:
         file.seek(0)
         # pypcd4 takes a space at the end of a line for another column.
         source = io.BytesIO(b"\n".join(map(bytes.strip, file))) if b"DATA ascii" in header else file
-        records = np.atleast_1d(PointCloud.from_fileobj(source).pc_data)
+        records = np.atleast_1d(PointCloud.from_fileobj(source).pc_data)  # type: ignore[arg-type]
     _check_complete(len(records), promised[0])
     return from_columns({name: records[name] for name in records.dtype.names or ()}, distance_field)
 

@@ -40,7 +40,8 @@ def surface_points(cloud: RawCloud) -> RawCloud:
         valid = near[:, 0] & near[:, 1] & near[:, 2] & (True if distances is None else np.isfinite(distances))
         if not valid.any():
             raise InputError(f"none of the cloud's {len(points):,} points is valid: all hold NaN or infinite values")
-        points, colors, distances = (a if a is None else a.compress(valid, axis=0) for a in (points, colors, distances))
+        points = points.compress(valid, axis=0)
+        colors, distances = (a if a is None else a.compress(valid, axis=0) for a in (colors, distances))
     points = np.require(points, np.float64, ["C", "W"])
     return RawCloud(points, colors) if distances is None else zero_crossing(points, distances, colors)
 

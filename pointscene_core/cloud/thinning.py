@@ -37,7 +37,7 @@ def _number_voxels(points: np.ndarray, per_metre: float) -> tuple[np.ndarray, in
     voxel_of_point = np.empty(len(points), np.int32)
     count = 0
     for row in range(len(points)):
-        key = 0
+        key = np.int64(0)
         for axis in range(3):
             key = key << 21 | np.int64(np.floor(points[row, axis] * per_metre + GRID_PHASE)) & _AXIS_MASK
         slot = np.int64(np.uint64(key) * _GOLDEN >> np.uint64(64 - bits))

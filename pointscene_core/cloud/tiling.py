@@ -9,7 +9,7 @@ import numpy as np
 from pointscene_core.cloud.storeys import bounds
 
 TILE = 9.0  # metres: the longest side
-OVERLAP = 1.1  # metres by which a tile reaches past its core, so that a bed on a seam is whole in one tile
+OVERLAP = 1.0  # metres by which a tile reaches past its core, so that anything up to 2 m long is whole in one tile
 CORE = TILE - 2 * OVERLAP
 FEWEST_POINTS = 100  # in a core that is worth parsing
 

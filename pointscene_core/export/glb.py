@@ -1,5 +1,7 @@
 """scene.glb: points, boxes, walls, rooms and meshes as named nodes, in metres and y-up as glTF asks."""
 
+from dataclasses import replace
+
 import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
@@ -12,6 +14,7 @@ from pointscene_core.geometry.boxes import EDGES, UNIT_CORNERS
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
 from pointscene_core.scene import Scene
 
+MOST_POINTS = 2_000_000  # viewers stall on more
 _Z_TO_Y = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -1.0, 0.0]])
 _WALL: Color = (226, 221, 211)
 _OUTLINE: Color = (60, 64, 72)
@@ -19,6 +22,8 @@ _OUTLINE: Color = (60, 64, 72)
 
 def scene_glb(scene: Scene) -> bytes:
     """Vertices are local to their node, whose pose is float64, so survey coordinates lose nothing."""
+    step = len(scene.points) // MOST_POINTS + 1
+    scene = replace(scene, points=scene.points[::step], colors=None if scene.colors is None else scene.colors[::step])
     nearest_axis = np.eye(3)[np.abs(scene.up).argmax()] * np.sign(scene.up[np.abs(scene.up).argmax()])
     scene = move_scene(
         scene, Similarity(np.rint(_Z_TO_Y @ upright_rotation(nearest_axis)), scale=scene.metres_per_unit)

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import shapely
 from PIL import Image, ImageDraw
 
 from pointscene_core.export.colors import Color, label_color
@@ -17,7 +18,7 @@ from pointscene_core.geometry.walls import wall_directions, wall_lengths, wall_r
 from pointscene_core.labels import OPENINGS
 from pointscene_core.scene import Scene, SceneObject, Wall
 
-WALL_THICKNESS = 0.1  # metres, as drawn
+WALL_THICKNESS = 0.12  # metres, as drawn
 _FLOOR: Color = (238, 233, 223)
 _FAINT: Color = (122, 126, 134)
 _WHITE: Color = (255, 255, 255)
@@ -29,7 +30,8 @@ _LIGHT = np.array([-0.35, 0.45, 0.82])
 def plan_png(scene: Scene) -> bytes:
     scene = _squared(scene)
     parts = [_heading(headline(scene), scene.report.why_empty)]
-    drawn = np.concatenate([scene.points, *box_corners(object_rows(scene.objects)), *(w.corners for w in scene.walls)])
+    scanned = np.quantile(scene.points, (0.002, 0.998), axis=0) if len(scene.points) else scene.points
+    drawn = np.concatenate([scanned, *box_corners(object_rows(scene.objects)), *(w.corners for w in scene.walls)])
     if len(drawn):
         low, high = drawn[:, :2].min(0), drawn[:, :2].max(0)
         side, floors = max((high - low).max(), 4.0), scene.floors or (float(drawn[:, 2].min()),)
@@ -74,13 +76,14 @@ def _draw_storey(sheet: Sheet, scene: Scene, floor: float) -> None:
     walls = {wall.id: wall for wall in scene.walls}
     boxes = object_rows(scene.objects)
     footprints = box_corners(boxes)[:, :4, :2]
-    for row in np.argsort(boxes[:, 2] + boxes[:, 5] / 2, kind="stable"):
+    # Lowest first, but chairs go under their tables.
+    for row in np.lexsort((boxes[:, 2] + boxes[:, 5] / 2, [item.label != "chair" for item in scene.objects])):
         if scene.objects[row].wall not in walls:
             _draw_object(sheet, scene.objects[row], boxes[row], footprints[row])
     _draw_walls(sheet, scene.walls)
     for item, footprint in zip(scene.objects, footprints, strict=True):
         if item.wall in walls:
-            _draw_opening(sheet, item, footprint, walls[item.wall])
+            _draw_opening(sheet, item, footprint, walls[item.wall], wall_rows(scene.walls))
     if sheet.scale > 25:
         _write_labels(sheet, scene, boxes, walls)
 
@@ -114,18 +117,23 @@ def _draw_walls(sheet: Sheet, walls: tuple[Wall, ...]) -> None:
             sheet.fill(right + np.array([np.zeros(3), back, mitre, other]), INK)
 
 
-def _draw_opening(sheet: Sheet, item: SceneObject, footprint: np.ndarray, wall: Wall) -> None:
+def _draw_opening(sheet: Sheet, item: SceneObject, footprint: np.ndarray, wall: Wall, rows: np.ndarray) -> None:
     """A gap in the wall that holds a pane or a leaf. Which way a door swings is not known."""
     start, normal = wall.corners[0, :2], wall.normal[:2]
     along = np.array([-normal[1], normal[0]])
     reach = (footprint - start) @ along
     ends = start + np.outer([reach.min(), reach.max()], along)
 
+    # In a partition, the gap goes through to the face behind.
+    spans = (rows[:, :4].reshape(-1, 2, 2) - ends.mean(0)) @ np.array([along, -normal]).T
+    behind = spans[(spans[:, 0, 0] < 0) & (spans[:, 1, 0] > 0), :, 1].mean(1)
+    depth = behind[behind < 0.4].max(initial=WALL_THICKNESS)
+
     def band(front: float, back: float) -> np.ndarray:
-        return np.concatenate([ends - front * WALL_THICKNESS * normal, (ends - back * WALL_THICKNESS * normal)[::-1]])
+        return np.concatenate([ends - front * depth * normal, (ends - back * depth * normal)[::-1]])
 
     color = label_color(item.label)
-    sheet.fill(band(-0.15, 1.5), _FLOOR if item.label == "door" else PAPER)
+    sheet.fill(band(-0.1, 1.1), _FLOOR if item.label == "door" else PAPER)
     if item.label == "door":
         sheet.fill(band(0.3, 0.7), color)
     else:
@@ -135,7 +143,7 @@ def _draw_opening(sheet: Sheet, item: SceneObject, footprint: np.ndarray, wall: 
 
 
 def _write_labels(sheet: Sheet, scene: Scene, boxes: np.ndarray, walls: dict[int, Wall]) -> None:
-    size = int(np.clip(sheet.scale / 9, 10, 16))
+    size = int(np.clip(sheet.scale / 8, 11, 18))
     line = (size + 5) / sheet.scale
     steps = line * np.array([(0, 0), (0, 1), (0, -1), (2, 0), (-2, 0), (0, 2), (0, -2)])
     for row in np.argsort(boxes[:, 3] * boxes[:, 4], kind="stable"):  # small objects have the least room to spare
@@ -145,23 +153,21 @@ def _write_labels(sheet: Sheet, scene: Scene, boxes: np.ndarray, walls: dict[int
             walls[item.wall].normal[:2] if item.wall in walls else turn_about_z(np.eye(2)[box[3:5].argmin()], box[6])
         )
         place = box[:2] + across * (box[3:5].min() / 2 + 0.7 * line) * flat
-        upright = abs(across[0]) > 0.8 and box[3:5].min() * sheet.scale < 3 * size < box[3:5].max() * sheet.scale
+        upright = abs(across[0]) > 0.8 and box[3:5].min() * sheet.scale < 5 * size < box[3:5].max() * sheet.scale
         text = f"{item.label.replace('_', ' ')} {item.id}"
-        sheet.write(text, place + steps, size, mix(label_color(item.label), INK, 0.55), upright)
-    for room in scene.rooms:
-        sheet.write(f"room {room.id}, {floor_area(room):.1f} sq m", _clear_places(room.floor, boxes), size + 3, INK)
-    for wall in scene.walls:
-        length = float(np.linalg.norm(wall.corners[1] - wall.corners[0]))
-        if length * sheet.scale > 6 * size:
-            place = wall.corners[:2].mean(0) - wall.normal * (WALL_THICKNESS + 0.9 * line)
+        sheet.write(text, place + steps, size, mix(label_color(item.label), INK, 0.75), upright)
+    floors = [shapely.Polygon(room.floor[:, :2]) for room in scene.rooms]
+    for room, floor in zip(scene.rooms, floors, strict=True):
+        sheet.write(f"room {room.id}, {floor_area(room):.1f} sq m", _clear_places(floor, boxes), size + 2, INK)
+    for wall in scene.walls:  # lengths go on the outside of the building
+        length, middle = float(np.linalg.norm(wall.corners[1] - wall.corners[0])), wall.corners[:2].mean(0)
+        if length * sheet.scale > 6 * size and not shapely.contains_xy(floors, *(middle - 0.5 * wall.normal)[:2]).any():
+            place = middle - wall.normal * (WALL_THICKNESS + 0.9 * line)
             sheet.write(f"{length:.2f} m", [place], size - 1, _FAINT, abs(wall.normal[0]) > 0.8)
 
 
-def _clear_places(floor: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def _clear_places(room: shapely.Polygon, boxes: np.ndarray) -> np.ndarray:
     """Spots [S, 2] on a room's floor, those farthest from its walls and furniture first."""
-    import shapely
-
-    room = shapely.Polygon(floor[:, :2])
     low, high = np.reshape(room.bounds, (2, 2))
     spots = np.stack(np.meshgrid(*np.linspace(low, high, 17)[1:-1].T), -1).reshape(-1, 2)
     spots = spots[shapely.contains_xy(room, *spots.T)]

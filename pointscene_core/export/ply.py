@@ -34,4 +34,4 @@ def labelled_ply(scene: Scene) -> bytes:
         *(f"property {kind} {name}" for name, kind, _ in _FIELDS),
         "end_header\n",
     ]
-    return "\n".join(header).encode() + records.tobytes()
+    return b"".join(["\n".join(header).encode(), records.data])

@@ -10,15 +10,12 @@ from pointscene_core.export.scene_json import scene_json
 from pointscene_core.files import atomic
 from pointscene_core.scene import Scene
 
+FILES = ("scene.json", "scene.glb", "plan.png", "points.ply")  # they appear last to first
+
 
 def save_scene(scene: Scene, folder: Path | str) -> None:
-    """Write scene.json, scene.glb, plan.png and points.ply. None replaces an older file until all four are written."""
-    contents = {
-        "scene.json": scene_json(scene).encode(),  # first in, so last to appear
-        "scene.glb": scene_glb(scene),
-        "plan.png": plan_png(scene),
-        "points.ply": labelled_ply(scene),
-    }
+    """Write the four `FILES`. None replaces an older file until all are written."""
+    contents = scene_json(scene).encode(), scene_glb(scene), plan_png(scene), labelled_ply(scene)
     with ExitStack() as stack:
-        for name, content in contents.items():
+        for name, content in zip(FILES, contents, strict=True):
             stack.enter_context(atomic(Path(folder) / name)).write_bytes(content)
