@@ -58,7 +58,7 @@ def clip_convexes(
                     left, right = triple[v, k], triple[v, (k + 1) % 3]
                     w = owner[right, left]
                     if w < count and height[w] <= 0 and end < room:
-                        t = height[v] / (height[v] - height[w])
+                        t = min((height[v] + _ON_PLANE) / (height[v] - height[w]), 1.0)
                         for axis in range(3):
                             position[end, axis] = position[v, axis] + t * (position[w, axis] - position[v, axis])
                         triple[end, 0], triple[end, 1], triple[end, 2] = left, right, faces

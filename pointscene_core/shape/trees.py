@@ -28,7 +28,7 @@ class LearnedTree(nn.Module):
         self.config = config
         self.inputs = 4 * config.planes
         self.selection = nn.Parameter(0.02 * torch.randn(config.convexes, config.planes))
-        self.union = nn.Parameter(0.02 * torch.randn(config.convexes))
+        self.union = nn.Parameter(0.02 * torch.randn(config.convexes).abs())  # a negative sum has no gradient
 
     def forward(self, outputs: Tensor) -> Tensor:
         """Planes from the decoder's [B, inputs], which are coefficient-major and describe [-1, 1]^3."""
@@ -114,9 +114,13 @@ class PrismTree(nn.Module):
         union = torch.where(time < 1, logits.logsumexp(1), logits.amax(1))
         # CvxNet's guidance: a convex that holds no solid point is drawn to the nearest.
         stranded = (distances + 2 * (1 - inside[:, None])).amin(2).relu()
-        # The logarithm caps the price of a missed part, which would otherwise pay for sheets wherever a leg might be.
-        errors = functional.binary_cross_entropy_with_logits(union, inside, reduction="none")
-        return {"occupancy": 2 * (errors / 2).log1p().mean(), "guidance": 0.3 * stranded.mean()}
+        # Cross-entropy reaches far, so it places the convexes. But where the code is in doubt it pays for thin sheets
+        # that hold the logit near zero, so it gives way to a smooth count of the wrong points, which does not.
+        margin = union * (2 * inside - 1)
+        entropy = 2 * (functional.softplus(-margin) / 2).log1p()
+        wrong = 1 - margin * (4 + margin.square()).rsqrt()
+        occupancy = torch.lerp(entropy.mean(), wrong.mean(), (2 * time).clamp(max=0.85))
+        return {"occupancy": occupancy, "guidance": 0.3 * stranded.mean()}
 
     def _distances(self, planes: Tensor, points: Tensor) -> Tensor:
         """[B, C, N] signed distance to each convex: exact inside it, a lower bound outside."""
