@@ -24,7 +24,7 @@ class ShapeModel:
 
     def __init__(self, weights: Weights, device: torch.device | str) -> None:
         try:
-            config = ShapeConfig(**{k: tuple(v) if isinstance(v, list) else v for k, v in weights.config.items()})
+            config = ShapeConfig(**weights.config)
             network = ShapeNetwork(config, len(weights.classes))
         except (TypeError, KeyError) as error:
             raise InputError(f"{weights.path} has a configuration that this version does not know: {error}") from error
@@ -65,7 +65,7 @@ class ShapeModel:
         with torch.autocast(self._device.type, enabled=False):
             decoded = self._network.decode(torch.tensor(codes, dtype=torch.float32, device=self._device), classes)
         planes = np.ascontiguousarray(decoded.cpu().numpy(), np.float64)
-        usable = np.isfinite(planes).all((1, 2))
+        usable = np.isfinite(planes.sum((1, 2)))
         return [
             self._mesher(planes[row]) if usable[row] and label in self._rows else unit_box()
             for row, label in enumerate(labels)

@@ -14,6 +14,7 @@ from pointscene_core.shape.config import ShapeConfig
 
 SIDE = 64
 POOL = 16384  # training cells kept for each shape
+_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _STEP = 0.6  # cells between samples of a triangle: under 1/sqrt(2), so that a flat face has no gaps
 
 
@@ -36,7 +37,7 @@ def voxelize(mesh: Mesh) -> np.ndarray:
 
 def encoder_grids(shapes: Sequence[Shape], config: ShapeConfig) -> np.ndarray:
     """The solid share of each of the encoder's cells, [S, grid, grid, grid] uint8 from 0 to 255."""
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         return np.stack(list(pool.map(lambda shape: _coarsen(_solid(shape), config.grid), shapes)))
 
 
@@ -50,7 +51,7 @@ def training_cells(shapes: Sequence[Shape], config: ShapeConfig) -> tuple[np.nda
         cells = np.searchsorted(total, strata * total[-1]).astype(np.int32)
         return _coarsen(solid, config.grid), cells, np.packbits(solid, bitorder="little")
 
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         grids, cells, bits = zip(*pool.map(draw, range(len(shapes))), strict=True)
     return np.stack(grids), np.stack(cells), np.stack(bits)
 
@@ -70,7 +71,7 @@ def _coarsen(solid: np.ndarray, grid: int) -> np.ndarray:
 
 
 def _balanced_weights(solid: np.ndarray) -> np.ndarray:
-    count = np.count_nonzero(solid)
+    count = int(np.count_nonzero(solid))
     return np.where(solid, 1 / count, 1 / max(solid.size - count, 1))
 
 
@@ -78,7 +79,7 @@ def _surface_weights(solid: np.ndarray) -> np.ndarray:
     """High on both sides of the surface, and highest inside legs and boards."""
     around = uniform_filter(solid.astype(np.float32), 5, mode="nearest")
     spread = np.sqrt(np.abs(around * (1 - around)))
-    return 0.03 + spread * (1 + 1.5 * solid * (1 - around))
+    return 0.03 + spread * (1 + 8 * solid * (1 - around) ** 2)
 
 
 @numba.njit(cache=True, nogil=True)
