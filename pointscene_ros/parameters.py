@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from pointscene_core.errors import InputError
 
@@ -21,6 +22,7 @@ def declare(node: Node, kind: Any, read_only: bool = False) -> None:
     """Declare each field of the dataclass `kind`."""
     for item in fields(kind):
         descriptor = ParameterDescriptor(description=item.metadata["description"], read_only=read_only)
+        descriptor.dynamic_typing = item.name == "up"  # See `meaning`.
         if item.metadata["between"]:
             low, high = item.metadata["between"]
             if isinstance(item.default, float):
@@ -39,4 +41,11 @@ def in_ros_terms(message: str) -> str:
 
 
 def current(node: Node, kind: type[T]) -> T:
-    return kind(**{item.name: node.get_parameter(item.name).value for item in fields(kind)})  # type: ignore[arg-type]
+    return kind(**{item.name: meaning(node.get_parameter(item.name)) for item in fields(kind)})  # type: ignore[arg-type]
+
+
+def meaning(parameter: Parameter) -> Any:
+    """A parameter's value. ROS reads the axis in `up: y` as YAML's word for true."""
+    if parameter.name != "up":
+        return parameter.value
+    return "y" if parameter.value is True else str(parameter.value)

@@ -36,7 +36,7 @@ def run(make_node: Callable[[], Node]) -> int:
             while not stopping:
                 executor.spin_once(timeout_sec=0.2)
         finally:
-            executor.remove_node(node)
+            executor.shutdown()
             node.destroy_node()
     except InputError as error:
         print(f"pointscene: {in_ros_terms(str(error))}", file=sys.stderr)

@@ -22,7 +22,7 @@ from pointscene_core.scene import Scene
 from pointscene_ros.frames import Frames, seconds
 from pointscene_ros.health import Health, not_active
 from pointscene_ros.output import FLUSH_SECONDS
-from pointscene_ros.parameters import current, declare
+from pointscene_ros.parameters import current, declare, meaning
 from pointscene_ros.parser_settings import CloudSettings, LoadSettings
 from pointscene_ros.running import run, steady_timer
 from pointscene_ros.scene_topics import SceneOutputs
@@ -166,7 +166,7 @@ class SceneParserNode(LifecycleNode):
                 if self._stream is not None and change.name in {item.name for item in fields(LoadSettings)}:
                     raise InputError(f"{change.name} is read on configuring: deactivate and clean up the node first")
                 if check := CHECKS.get(change.name):
-                    check(str(change.value))
+                    check(meaning(change))
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

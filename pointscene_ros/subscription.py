@@ -32,7 +32,7 @@ class MatchingSubscription:
         self._subscriptions: dict[Policies, Subscription] = {}
         self._delivered: deque[int] = deque(maxlen=64)
         self._publishers: list[Any] = []
-        self._subscribe({(ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)})
+        self._follow_publishers()
         self._timer = steady_timer(node, POLL_SECONDS, self._follow_publishers)
 
     def destroy(self) -> None:
@@ -53,6 +53,8 @@ class MatchingSubscription:
         self._publishers = self._node.get_publishers_info_by_topic(self.topic)
         if self._publishers:
             self._subscribe({_policies(publisher.qos_profile) for publisher in self._publishers})
+        elif not self._subscriptions:  # Some mappers build their cloud only for a subscriber.
+            self._subscribe({(ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)})
 
     def _subscribe(self, wanted: set[Policies]) -> None:
         for reliability, durability in wanted - self._subscriptions.keys():

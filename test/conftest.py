@@ -26,6 +26,25 @@ def scans():
     return folder.resolve()
 
 
+@pytest.fixture(scope="session")
+def simulator():
+    from pointscene_core.data.simulator import Simulator
+
+    return Simulator()
+
+
+@pytest.fixture(scope="session")
+def furnished_seeds(simulator):
+    """Seeds of three single rooms with plenty in them."""
+    single = (s for s in range(200) if len((plan := simulator.stage(s).plan).rooms) == 1 and not plan.is_tile)
+    return list(itertools.islice((s for s in single if len(simulator.room(s, "headset").boxes) >= 10), 3))
+
+
+@pytest.fixture(scope="session")
+def furnished_points(simulator, furnished_seeds):
+    return simulator.room(furnished_seeds[0], "headset").points
+
+
 class Graph:
     """A namespace in which a test starts the installed nodes as processes, and talks to them over DDS."""
 
@@ -72,7 +91,7 @@ class Graph:
         while not (result := condition()):
             waited = time.monotonic() - start
             if waited > PATIENCE or any(process.poll() for process in self._logs):
-                logs = "\n".join(map(self.log, self._logs))
+                logs = "\n".join(self.log(process)[-2000:] for process in self._logs)
                 pytest.fail(f"waited in vain; the last status was {self._statuses[-1:]}, and the nodes wrote:\n{logs}")
             if waited >= repeats:
                 repeats += 1

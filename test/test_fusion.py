@@ -6,7 +6,6 @@ from scipy.spatial.transform import Rotation
 
 from pointscene_core.cloud.fusion import DepthFusion, DepthImage, decode_depth
 from pointscene_core.cloud.trajectory import Trajectory, rigid_pose
-from pointscene_core.cloud.tsdf import zero_crossing
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 
@@ -29,12 +28,16 @@ def test_a_slanted_wall_lands_where_it_stands_even_at_survey_coordinates(fusion_
     camera = Similarity(Rotation.from_euler("zyx", [0.7, 0.2, -1.4]).as_matrix(), np.array([5e5, 4e6, 30.3]))
     fusion = fusion_of(megabytes=16)
     fusion.integrate(plane(2.0, 0.5), camera)
-    voxels = fusion.voxels()
-    for points in (fusion.surface().points, zero_crossing(voxels.points, voxels.distances).points):
-        x, _, z = camera.inverse().apply(points).T
-        assert len(x) > 5000
-        assert abs(np.mean(z - 2.0 - 0.5 * x)) < 0.002
-        assert np.abs(z - 2.0 - 0.5 * x).max() < 0.03
+    x, _, z = camera.inverse().apply(fusion.surface().points).T
+    assert len(x) > 5000
+    assert abs(np.mean(z - 2.0 - 0.5 * x)) < 0.002
+    assert np.abs(z - 2.0 - 0.5 * x).max() < 0.03
+
+
+def test_a_wall_through_voxel_centres_is_a_surface(fusion_of):
+    fusion = fusion_of(voxel_size=0.0625, megabytes=8)
+    fusion.integrate(plane(2.0), Similarity())
+    assert set(fusion.surface().points[:, 2].round(6)) == {2.0}
 
 
 def test_what_the_camera_sees_through_is_removed(fusion_of):

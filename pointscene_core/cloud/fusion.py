@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.cloud.raw import RawCloud
+from pointscene_core.cloud.tsdf import zero_crossing
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 
@@ -104,10 +105,11 @@ class DepthFusion:
         weights[slots[seen]] = np.minimum(weights[slots[seen]], MAX_WEIGHT)
 
     def surface(self) -> RawCloud:
-        """The zero crossings, in the map's frame."""
-        if not self._grid.hashmap().size():
+        """The zero crossings, in the map's frame. Open3D's own miss a wall that runs through voxel centres."""
+        voxels = self.voxels()
+        if voxels.distances is None or not voxels.distances.min(initial=0) < 0 < voxels.distances.max(initial=0):
             return RawCloud(np.empty((0, 3)))
-        return RawCloud(self._grid.extract_point_cloud(weight_threshold=0.5).point.positions.numpy() + self._origin)
+        return zero_crossing(voxels.points, voxels.distances)
 
     def voxels(self) -> RawCloud:
         """Observed voxels within the truncation distance, with their signed distances in metres."""
