@@ -48,6 +48,8 @@ def train(name: str, task: Task, recipe: Recipe, out: Path) -> dict[str, float]:
         stepper.schedule(share)
         task.prepare(share)
         step()
+        if step.graphed and step.calls <= STEPS_BEFORE_GRAPH + 1:  # compiling must not use up a timed run's warm-up
+            began = time.monotonic() - done.seconds - 1e-3
         done = Progress(done.steps + 1, _agreed(time.monotonic() - began, step.device))
         if done.steps % LOG_STEPS == 0 or done.share(recipe) >= 1:
             means = step.means()

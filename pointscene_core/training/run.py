@@ -68,7 +68,7 @@ def _task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[T
         else:
             task = DoctrTask(config, recipe, pool, validation, shapes, _shape_folder(recipe, out))
     if start:
-        transfer(start, task.network, task.classes)
+        transfer(start, task.vae if isinstance(task, ShapeTask) else task.network, task.classes)
     return task, samples
 
 
