@@ -91,7 +91,7 @@ class _Markers:
 
     def serialized(self) -> bytes:
         first, *rest = serialize_message(MarkerArray(markers=self._markers)).split(_STAND_IN_LIST)
-        parts = [first]
+        parts: list[bytes | memoryview] = [first]
         for points, following in zip(self._lists, rest, strict=True):
             parts += [struct.pack("=I", len(points)), points.data, following]
         return b"".join(parts)

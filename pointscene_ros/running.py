@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -22,12 +23,12 @@ def run(make_node: Callable[[], Node]) -> int:
     def stop(*_: object) -> None:
         nonlocal stopping
         stopping = True
+        _on_signals(signal.SIG_IGN)  # Both the terminal and `ros2 launch` may send one.
         if node is None:  # Loading can take a while, and holds nothing worth finishing.
             sys.exit(0)
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    signal.signal(signal.SIGINT, stop)
-    signal.signal(signal.SIGTERM, stop)
+    _on_signals(stop)
     try:
         node = make_node()
         executor = SingleThreadedExecutor()
@@ -46,6 +47,11 @@ def run(make_node: Callable[[], Node]) -> int:
     return 0
 
 
-def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> Timer:
+def _on_signals(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def steady_timer(node: Node, period: float, callback: Callable[[], object]) -> Timer:
     """A timer for housekeeping, which goes on while simulated time stands still."""
     return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))

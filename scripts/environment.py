@@ -41,9 +41,9 @@ def set_up(folder: Path, extras: list[str]) -> None:
     if record.exists() and set(wanted) <= set(record.read_text().splitlines()):
         return
 
-    def has(module: str) -> bool:
-        probe = f"import importlib.util as u; raise SystemExit(u.find_spec({module!r}) is None)"
-        return subprocess.run([python, "-c", probe]).returncode == 0
+    def version(package: str) -> str:
+        probe = f"import importlib.metadata as m; print(m.version({package!r}))"
+        return subprocess.run([python, "-c", probe], capture_output=True, text=True).stdout.strip()
 
     print(f"Setting up {folder}", flush=True)
     if not (folder / "bin/pip").exists():
@@ -51,10 +51,12 @@ def set_up(folder: Path, extras: list[str]) -> None:
         subprocess.run([sys.executable, "-m", "venv", *shared, folder], check=True)
     install = [str(python), "-m", "pip", "install", "--quiet"]
     # pip's usual PyTorch brings gigabytes of CUDA libraries. A CPU build comes from pip's own sources, or PyTorch's.
-    if not has("torch") and not has_gpu() and subprocess.run([*install, CPU_TORCH], capture_output=True).returncode:
+    if not (version("torch") or has_gpu()) and subprocess.run([*install, CPU_TORCH], capture_output=True).returncode:
         subprocess.run([*install, CPU_TORCH, "--index-url", CPU_TORCH_INDEX], check=True)
-    subprocess.run([*install, *wanted], check=True)
-    if "test" in extras and platform.machine() == "x86_64" and not has("triton"):
+    # ROS's messages and an installed PyTorch were compiled against the installed NumPy, so it stays too.
+    kept = [f"{package}=={found}" for package in ("torch", "numpy") if (found := version(package))]
+    subprocess.run([*install, *wanted, *kept], check=True)
+    if "test" in extras and platform.machine() == "x86_64" and not version("triton"):
         subprocess.run([*install, TRITON], check=True)  # Its interpreter tests the GPU kernels on a CPU.
     if not ROS_DISTRO:
         blank_dead_include_paths(folder)
