@@ -1,6 +1,7 @@
 # Each target does its own set-up. A sourced ROS 2 is used if there is one, and pinned wheels otherwise.
 
 SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 PYTHON ?= python3
 VENV := $(shell $(PYTHON) scripts/environment.py --where)
 SET_UP := $(PYTHON) scripts/environment.py
@@ -20,7 +21,8 @@ demo: environment build  ## Run the node on a simulated room, and print what a s
 	@$(IN_WORKSPACE) bash scripts/demo.sh
 
 test: lint build  ## Lint, check types, and run the tests through colcon
-	colcon test --event-handlers console_direct+ --return-code-on-test-failure
+	colcon test --event-handlers console_direct+ --return-code-on-test-failure --ctest-args --no-tests=error \
+		| sed -u 's/^1: //'
 
 acceptance: test-environment build  ## The slow checks
 	$(IN_WORKSPACE) python -m pytest -m acceptance

@@ -1,11 +1,13 @@
-"""The node `print_scene`: waits for one scene, prints it and exits."""
+"""The node `print_scene`: prints one scene, or the parser's error, and exits."""
 
 import sys
+import time
 from dataclasses import dataclass
 from math import dist
 
 import rclpy
-from rclpy.task import Future
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.executors import ExternalShutdownException
 
 from pointscene_ros.msg import Scene
 from pointscene_ros.output import LATCHED
@@ -37,18 +39,27 @@ def describe(scene: Scene) -> str:
 
 def main() -> int:
     rclpy.init()
-    node, received = rclpy.create_node("print_scene"), Future()
+    node = rclpy.create_node("print_scene")
     declare(node, PrintSettings, read_only=True)
-    node.create_subscription(Scene, "scene_parser/scene", received.set_result, LATCHED)
+    parser, deadline = node.resolve_topic_name("scene_parser"), time.monotonic() + current(node, PrintSettings).timeout
+    scenes: list[Scene] = []
+    errors: list[str] = []
+
+    def note_errors(report: DiagnosticArray) -> None:
+        errors.extend(s.message for s in report.status if s.name == parser and s.level == DiagnosticStatus.ERROR)
+
+    node.create_subscription(Scene, "scene_parser/scene", scenes.append, LATCHED)
+    node.create_subscription(DiagnosticArray, "/diagnostics", note_errors, 10)
     try:
-        rclpy.spin_until_future_complete(node, received, timeout_sec=current(node, PrintSettings).timeout)
-    except KeyboardInterrupt:
+        while not scenes and not errors and time.monotonic() < deadline:
+            rclpy.spin_once(node, timeout_sec=0.2)
+    except (KeyboardInterrupt, ExternalShutdownException):
         return 130
     finally:
         node.destroy_node()
         rclpy.try_shutdown()
-    if not received.done():
-        print("pointscene: no scene arrived; /diagnostics may say why", file=sys.stderr)
+    if not scenes:
+        print(f"pointscene: {errors[0] if errors else f'no scene arrived from {parser}'}", file=sys.stderr)
         return 1
-    print(describe(received.result()))
+    print(describe(scenes[0]))
     return 0

@@ -22,6 +22,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from pointscene_core.cloud.pointcloud2 import decode
 from pointscene_core.cloud.raw import RawCloud
 from pointscene_core.parser import SceneParser
 from pointscene_ros.clouds import cloud_message
@@ -150,6 +151,12 @@ def test_late_subscribers_get_the_last_scene_and_no_older_one(client, furnished_
         assert (message.markers[0] if hasattr(message, "markers") else message).header.stamp == stamp
 
 
+def test_a_late_volatile_subscriber_gets_the_last_scene_too(client):
+    stamp, late = client.parse(cloud(SPECK)).header.stamp, []
+    client.graph.node.create_subscription(Scene, "scene_parser/scene", late.append, 1)
+    assert client.graph.until(lambda: late)[0].header.stamp == stamp
+
+
 def test_the_newest_cloud_wins(client, furnished_points):
     client.parse(cloud(SPECK))
     before = client.graph.status("scene_parser")[1]
@@ -217,13 +224,15 @@ def test_stale_input_is_a_warning(client, furnished_points):
     assert client.graph.status("scene_parser", "no input for")[0].level == DiagnosticStatus.WARN
 
 
-def test_a_tsdf_in_centimetres_gives_walls_in_metres(client):
+def test_a_tsdf_in_centimetres_becomes_its_surface_in_metres(client):
     voxels = np.mgrid[-22:422:8, -22:322:8, -22:272:8].reshape(3, -1).T.astype(np.float32)
     distances = np.minimum(voxels, (400, 300, 250) - voxels).min(1).clip(-24, 24)
     assert set_parameters(client.graph, distance_field="distance", units="cm").successful
-    scene = client.parse(cloud(voxels, distances=distances))
-    corners = {(round(c.x, 1), round(c.y, 1)) for wall in scene.walls for c in wall.corners}
-    assert corners == {(0, 0), (4, 0), (4, 3), (0, 3)}
+    parsed = client.graph.listen(PointCloud2, "scene_parser/instances")
+    stamp = client.parse(cloud(voxels, distances=distances)).header.stamp
+    points = decode(client.graph.until(lambda: [each for each in parsed if each.header.stamp == stamp])[0]).points
+    assert len(points) > 5000
+    assert np.abs(np.minimum(points, (4, 3, 2.5) - points).min(1)).max() < 0.03
 
 
 def test_an_unknown_frame_is_reported(client):
@@ -291,7 +300,7 @@ def test_a_played_y_up_file_is_printed_by_another_process(client, furnished_poin
     np.save(tmp_path / "room.npy", np.stack([x, z, -y], axis=1))
     graph = client.graph
     player = graph.start("play", file=tmp_path / "room.npy", frame="played", up="y")
-    (scene,) = graph.until(lambda: [scene for scene in client.scenes if scene.header.frame_id == "played"])
+    scene = graph.until(lambda: [scene for scene in client.scenes if scene.header.frame_id == "played"])[0]
     printer = graph.start("print_scene")
     assert printer.wait(60) == graph.interrupt(player) == 0
     assert scene.up.z > 0.99

@@ -43,7 +43,7 @@ def decode_depth(image: Any, info: Any) -> DepthImage:
     intrinsics = np.reshape(info.p, (3, 4))[:, :3] if info.p[0] else np.reshape(info.k, (3, 3))
     if not (np.isfinite(intrinsics).all() and intrinsics[0, 0] > 0 and intrinsics[1, 1] > 0):
         raise InputError("the camera info has no focal length: the camera is not calibrated")
-    pixels = np.ndarray((image.height, image.width), dtype, image.data, 0, (image.step, dtype.itemsize))
+    pixels: np.ndarray = np.ndarray((image.height, image.width), dtype, image.data, 0, (image.step, dtype.itemsize))
     depth = np.where(np.isfinite(pixels) & (pixels > 0), pixels, 0).astype(np.float32) * np.float32(metres)
     return DepthImage(depth, np.array(intrinsics, np.float64))
 
