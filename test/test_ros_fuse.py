@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
+pytest.importorskip("open3d", reason="depth fusion needs the extra `fuse`", exc_type=ImportError)
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Transform, TransformStamped
