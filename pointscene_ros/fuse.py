@@ -53,10 +53,10 @@ class FuseNode(Node):
             Output(self, PointCloud2, "cloud"): self._fusion.surface,
             Output(self, PointCloud2, "~/tsdf"): self._fusion.voxels,
         }
-        self._health = Health(self)
-        self._worker = Worker(self._health.failed)
+        self.health = Health(self)
+        self._worker = Worker(self.health.failed)
         self._info_input = MatchingSubscription(self, CameraInfo, "camera_info", self._on_info)
-        self._health.why_silent = MatchingSubscription(self, Image, "depth", self._on_depth).why_silent
+        self.health.why_silent = MatchingSubscription(self, Image, "depth", self._on_depth).why_silent
         if settings.use_odometry:
             self._odometry_input = MatchingSubscription(self, Odometry, "odom", self._on_odometry, depth=100)
         self.create_service(Trigger, "~/reset", self._on_reset)
@@ -75,10 +75,10 @@ class FuseNode(Node):
             self._trajectory.add(seconds(odometry.header.stamp), pose_from(pose.position, pose.orientation))
             self._odometry = odometry
         except InputError as error:
-            self._health.failed(error)
+            self.health.failed(error)
 
     def _on_depth(self, image: Image) -> None:
-        self._health.received(self._worker.submit("depth", partial(self._integrate, image)))
+        self.health.received(self._worker.submit("depth", partial(self._integrate, image)))
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._worker.submit("reset", self._fusion.reset)
@@ -96,7 +96,7 @@ class FuseNode(Node):
         self._header = Header(stamp=image.header.stamp, frame_id=frame)
         for output, extract in self._outputs.items():
             output.offer(partial(self._message, extract))
-        self._health.processed({"memory used (%)": f"{100 * self._fusion.fill:.0f}"})
+        self.health.processed({"memory used (%)": f"{100 * self._fusion.fill:.0f}"})
 
     def _camera(self, header: Header) -> tuple[str, Similarity]:
         """The map's frame, and the camera's pose in it when an image was taken."""

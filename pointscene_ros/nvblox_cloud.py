@@ -37,21 +37,21 @@ class NvbloxCloudNode(Node):
         kinds = {"mesh": Mesh, "voxels": VoxelBlockLayer}
         if self._settings.layer not in kinds:
             raise InputError(f"unknown layer {self._settings.layer!r}: choose from {', '.join(kinds)}")
-        self._map, self._health, self._output = BlockMap(), Health(self), Output(self, PointCloud2, "cloud")
+        self._map, self.health, self._output = BlockMap(), Health(self), Output(self, PointCloud2, "cloud")
         blocks = MatchingSubscription(self, kinds[self._settings.layer], "blocks", self._on_blocks, QUEUE, raw=True)
-        self._health.why_silent = blocks.why_silent
+        self.health.why_silent = blocks.why_silent
         steady_timer(self, self._settings.publish_period, self._output.flush)
 
     def _on_blocks(self, data: bytes) -> None:
-        self._health.received()
+        self.health.received()
         try:
             update = read_update(data, self._settings.layer)
         except InputError as error:
-            self._health.failed(error)
+            self.health.failed(error)
             return
         self._map.apply(update)
         self._output.offer(self._cloud)
-        self._health.processed({"blocks in the last update": str(len(update.blocks))})
+        self.health.processed({"blocks in the last update": str(len(update.blocks))})
 
     def _cloud(self) -> PointCloud2:
         stamp = Time(sec=self._map.stamp[0], nanosec=self._map.stamp[1])

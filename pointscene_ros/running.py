@@ -35,7 +35,7 @@ def run(make_node: Callable[[], Node]) -> int:
         executor.add_node(node)
         try:
             while not stopping:
-                executor.spin_once(timeout_sec=0.2)
+                _spin_once(executor, node)
         finally:
             executor.shutdown()
             node.destroy_node()
@@ -45,6 +45,16 @@ def run(make_node: Callable[[], Node]) -> int:
     finally:
         rclpy.shutdown()
     return 0
+
+
+def _spin_once(executor: SingleThreadedExecutor, node: Node) -> None:
+    """rclpy itself raises on a request for a lifecycle transition that the state does not allow."""
+    try:
+        executor.spin_once(timeout_sec=0.2)
+    except Exception as error:
+        if not hasattr(node, "health"):
+            raise
+        node.health.failed(error)
 
 
 def _on_signals(handler: Any) -> None:

@@ -48,7 +48,7 @@ class SceneParserNode(LifecycleNode):
         self._input: MatchingSubscription | None = None
         self._scene: Scene | None = None
         self._space = ("", "", "")
-        self._frames, self._health = Frames(self), Health(self)
+        self._frames, self.health = Frames(self), Health(self)
         self.add_on_set_parameters_callback(self._check_parameters)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SaveScene, "~/save", self._on_save)
@@ -69,17 +69,17 @@ class SceneParserNode(LifecycleNode):
             parser = SceneParser(load.model, load.device, load.ops, load.weights)
             parser.warm_up()
         except Exception as error:  # rclpy would swallow it.
-            self._health.failed(error)
+            self.health.failed(error)
             return TransitionCallbackReturn.FAILURE
-        self._health.recovered()
+        self.health.recovered()
         self._stream = SceneStream(parser)
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._outputs, self._worker = SceneOutputs(self), Worker(self._health.failed)
+        self._outputs, self._worker = SceneOutputs(self), Worker(self.health.failed)
         self._timer = steady_timer(self, FLUSH_SECONDS, partial(self._worker.submit, "flush", self._outputs.flush))
         self._input = MatchingSubscription(self, PointCloud2, "cloud", self._on_cloud)
-        self._health.why_silent = self._input.why_silent
+        self.health.why_silent = self._input.why_silent
         self.get_logger().info(f"listening on {self._input.topic}")
         return SUCCESS
 
@@ -89,7 +89,7 @@ class SceneParserNode(LifecycleNode):
             self.destroy_timer(self._timer)
             self._worker.stop()
             self._outputs.destroy()
-            self._input, self._health.why_silent = None, not_active
+            self._input, self.health.why_silent = None, not_active
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -111,9 +111,9 @@ class SceneParserNode(LifecycleNode):
         header.frame_id = settings.target_frame or message.header.frame_id
         if settings.target_frame:
             self._frames.listen()
-        self._health.stale_after = settings.stale_after
+        self.health.stale_after = settings.stale_after
         job = partial(self._parse, message, header, settings, time.perf_counter())
-        self._health.received(self._worker.submit("cloud", job))
+        self.health.received(self._worker.submit("cloud", job))
 
     def _parse(self, message: PointCloud2, header: Header, settings: CloudSettings, arrival: float) -> None:
         assert self._stream is not None
@@ -135,7 +135,7 @@ class SceneParserNode(LifecycleNode):
         self._outputs.publish(scene, header, settings.storey, settings.resolution)
         end = time.perf_counter()
         stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed, "latency": end - arrival}
-        self._health.processed(_measurements(scene, len(points), stages), scene.report.why_empty)
+        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._stream is not None and self._input is not None:

@@ -204,10 +204,20 @@ def damaged(**changes):
         (damaged(width=0), "no points"),
         (cloud(SPECK * np.nan), "NaN"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "cloud",
 )
 def test_a_bad_message_is_reported_and_the_node_goes_on(client, message, cause):
     status, _ = client.graph.status("scene_parser", cause, lambda: client.publisher.publish(message))
     assert status.level == DiagnosticStatus.ERROR
+    assert client.parse(cloud(SPECK))
+
+
+def test_a_transition_that_is_not_allowed_does_not_end_the_node(client):
+    service = client.graph.node.create_client(ChangeState, "scene_parser/change_state")
+    client.graph.until(service.service_is_ready)
+    service.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE)))
+    client.graph.spin(0.5)
+    assert client.graph.call(GetState, "scene_parser/get_state").current_state.label == "active"
     assert client.parse(cloud(SPECK))
 
 
