@@ -18,14 +18,15 @@ class Detections:
     """K objects and W walls, each best first, free of near duplicates but not yet cut off by score.
 
     `boxes` [K, 7]; `class_scores` [K, C], the chance that a box is right and of each class; `walls` [W, 6];
-    `wall_scores` [W]; `masks` [K, N] bool over the tile's points; `shape_codes` [K, D] for the shape model.
+    `wall_scores` [W]; `owners` [N] int16, the row of the object whose mask holds each of the tile's points, or -1;
+    `shape_codes` [K, D] for the shape model.
     """
 
     boxes: np.ndarray
     class_scores: np.ndarray
     walls: np.ndarray = field(default_factory=lambda: np.empty((0, 6), np.float32))
     wall_scores: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
-    masks: np.ndarray | None = None
+    owners: np.ndarray | None = None
     shape_codes: np.ndarray | None = None
 
 

@@ -67,8 +67,8 @@ def _parse(parser: SceneParser, sample: Sample) -> Prediction:
     class_scores = np.zeros((len(objects), len(parser.classes)))
     for scores, item in zip(class_scores, objects, strict=True):
         scores[parser.classes.index(item.label)] = item.score
-    masks = scene.instances == np.array([item.id for item in objects], np.int32)[:, None]
-    found = Detections(object_rows(objects), class_scores, wall_rows(walls), np.array([w.score for w in walls]), masks)
+    owners = scene.instances - 1  # a fresh scene numbers its objects from 1
+    found = Detections(object_rows(objects), class_scores, wall_rows(walls), np.array([w.score for w in walls]), owners)
     meshes = [mesh for item in objects if (mesh := scale_mesh(item.mesh, 1 / item.size))] if parser.mesher else None
     return Prediction(found, meshes, [polygon for room in scene.rooms for polygon in (room.floor, room.ceiling)])
 

@@ -91,7 +91,7 @@ def test_points_come_from_the_mask_or_else_the_box_and_have_one_owner():
     mask = np.arange(len(points)) < 1500
     nowhere = CHAIR + np.eye(7)[1] * 5
     pq = says((TABLE, {"table": 0.9}), (CHAIR, {"chair": 0.8}), (nowhere, {"chair": 0.85}))
-    scene = assemble(points, pq, says((TABLE, {"table": 0.9}), masks=mask[None]))
+    scene = assemble(points, pq, says((TABLE, {"table": 0.9}), owners=np.where(mask, 0, -1)))
     table, chair = scene.objects
     assert (table.id, chair.id) == (1, 2)
     np.testing.assert_array_equal(scene.instances == table.id, mask)

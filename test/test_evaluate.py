@@ -50,9 +50,9 @@ class Oracle:
 
     def detect(self, points):
         truth = self.sample
-        masks = truth.instances[KDTree(truth.points).query(points)[1]] == np.arange(len(truth.boxes))[:, None]
+        owners = truth.instances[KDTree(truth.points).query(points)[1]]
         scores, codes = 0.95 * np.eye(len(LABELS))[truth.labels], truth.shapes[:, None] + 1.0
-        return self.spoil(Detections(truth.boxes.copy(), scores, truth.walls, np.ones(len(truth.walls)), masks, codes))
+        return self.spoil(Detections(truth.boxes.copy(), scores, truth.walls, np.ones(len(truth.walls)), owners, codes))
 
     def start(self, points):
         return lambda: self.detect(points)
@@ -108,7 +108,10 @@ def test_unlikely_false_boxes_show_in_the_calibration_alone(report, sample):
 def test_finding_nothing_scores_zero(report, raw):
     def nothing(found):
         return Detections(
-            found.boxes[:0], found.class_scores[:0], masks=found.masks[:0], shape_codes=found.shape_codes[:0]
+            found.boxes[:0],
+            found.class_scores[:0],
+            owners=np.full_like(found.owners, -1),
+            shape_codes=found.shape_codes[:0],
         )
 
     scores = report(nothing, raw=raw, light_fields=True, axis_aligned=True)

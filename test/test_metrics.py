@@ -69,7 +69,7 @@ def test_ranking_follows_the_voc_procedure(seed):
 
 def test_mask_iou_leaves_out_objects_without_points():
     sample = room(cubes(0, 1, 2), [0, 1, 1], instances=np.array([0, 0, 0, -1, 2, 2], np.int16))
-    found = Detections(cubes(0, 0), np.ones((2, 1)), masks=np.array([[0, 1, 1, 1, 1, 0], [0] * 6], bool))
+    found = Detections(cubes(0, 0), np.ones((2, 1)), owners=np.array([-1, 0, 0, 0, 0, -1]))
     compared = compare_masks(sample, found, ["chair"])
     assert compared.truths.tolist() == ["chair", "table"]
     np.testing.assert_allclose(compared.affinity, [[2 / 5, 1 / 5], [0, 0]])

@@ -39,9 +39,10 @@ class BlockFinder:
         masks = [mask for k in range(count) if points[mask := raised & (clumps[cells] == k + 1), 2].max() < 1.2]
         spans = np.array([(points[mask].min(0) * (1, 1, 0), points[mask].max(0)) for mask in masks]).reshape(-1, 2, 3)
         boxes = np.column_stack([spans.mean(1), spans[:, 1] - spans[:, 0], np.zeros(len(spans))])
-        return Detections(
-            boxes, np.tile([0.9, 0.0], (len(boxes), 1)), masks=np.array(masks, bool).reshape(-1, len(points))
-        )
+        owners = np.full(len(points), -1, np.int16)
+        for row, mask in enumerate(masks):
+            owners[mask] = row
+        return Detections(boxes, np.tile([0.9, 0.0], (len(boxes), 1)), owners=owners)
 
 
 def cuboid(low, high):

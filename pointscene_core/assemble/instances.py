@@ -31,8 +31,8 @@ def claim_points(
     spans = np.floor((box_bounds(objects.boxes, BOX_MARGIN + WALL_SKIN) - [columns.x, columns.y] * 2) / (BLOCK * CELL))
     spans = np.maximum(spans + np.array([0, 0, 1, 1]), 0).astype(int).tolist()
     for k, (tile, (network, row)) in enumerate(zip(objects.tiles.tolist(), objects.masks.tolist(), strict=True)):
-        if network >= 0 and (masks := tiles[tile].detections[network].masks) is not None:
-            rows = tiles[tile].rows[masks[row].nonzero()[0]].astype(np.int32)
+        if network >= 0 and (owners := tiles[tile].detections[network].owners) is not None:
+            rows = tiles[tile].rows[(owners == row).nonzero()[0]].astype(np.int32)
             _claim(points, rows, objects.boxes[k], MASK_MARGIN, -np.inf, k + 1, True, volumes, ledger, owner)
             ledger[k + 1, 2] = ledger[k + 1, 0] >= MIN_POINTS
         if ledger[k + 1, 0] < MIN_POINTS:

@@ -83,7 +83,7 @@ def merge_networks(found: Sequence[Detections], classes: tuple[str, ...], tile: 
     weights = scores[members] * heard
     merged = (chances[members] * heard[..., None]).mean(1) @ counted
 
-    has_mask = np.array([f.masks is not None for f in found] or [False])
+    has_mask = np.array([f.owners is not None for f in found] or [False])
     has_code = np.array([f.shape_codes is not None for f in found] or [False])
     every = np.arange(count)
     front = boxes[members[every, (weights * np.where(has_code, CODE_BONUS, 1)).argmax(1)], 6]

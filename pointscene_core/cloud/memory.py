@@ -59,7 +59,7 @@ class MapMemory:
         row_of_voxel[voxel_of_point[: len(parsed)]] = np.arange(len(parsed))
         rows = row_of_voxel[voxel_of_point[len(parsed) :]]
         return tuple(
-            d if d.masks is None else replace(d, masks=d.masks.take(rows, 1) & (rows >= 0)) for d in detections
+            d if d.owners is None else replace(d, owners=np.where(rows >= 0, d.owners[rows], -1)) for d in detections
         )
 
 

@@ -44,7 +44,7 @@ class DoctrDetector:
             if not results:
                 boxes, class_scores = np.empty((0, 7), np.float32), np.empty((0, len(self.classes)), np.float32)
                 codes = np.empty((0, self.config.shape_latent), np.float32)
-                return Detections(boxes, class_scores, masks=np.empty((0, len(points)), bool), shape_codes=codes)
+                return Detections(boxes, class_scores, owners=np.full(len(points), -1, np.int16), shape_codes=codes)
             return self._decode(points, *results[:-1])
 
         return finish
@@ -88,8 +88,7 @@ class DoctrDetector:
         row_of_query[live] = np.argsort(order)[group]
         owners, kept = row_of_query[owners[: len(points)]], live[kept[order]]
         found = refine_boxes(boxes[kept], points, owners) if self.config.refine_boxes else boxes[kept]
-        masks = owners == np.arange(len(kept), dtype=np.int16)[:, None]
-        return Detections(found, class_scores[order], masks=masks, shape_codes=codes[kept])
+        return Detections(found, class_scores[order], owners=owners, shape_codes=codes[kept])
 
 
 def _leaders(same: np.ndarray) -> np.ndarray:

@@ -10,11 +10,13 @@ from pointscene_core.metrics.ranking import Comparison, true_labels
 
 
 def compare_masks(sample: Sample, found: Detections, classes: Sequence[str]) -> Comparison:
-    """By IoU over the sample's points, which `found.masks` must cover. Objects without points don't count."""
-    if sample.instances is None or found.masks is None:
+    """By IoU over the sample's points, which `found.owners` must cover. Objects without points don't count."""
+    if sample.instances is None or found.owners is None:
         raise ValueError("both the sample and the detections need masks")
     owners, bins = sample.instances.astype(np.intp) + 1, len(sample.boxes) + 1
-    shared = np.reshape([np.bincount(owners[mask], minlength=bins) for mask in found.masks], (-1, bins))
+    shared = np.zeros((len(found.boxes) + 1, bins), int)
+    np.add.at(shared, (found.owners, owners), 1)
+    shared = shared[:-1]  # the last row took the points without an owner
     sizes = np.bincount(owners, minlength=bins)
     seen = np.flatnonzero(sizes[1:])
     iou = shared / np.maximum(shared.sum(1, keepdims=True) + sizes - shared, 1)

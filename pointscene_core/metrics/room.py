@@ -74,7 +74,7 @@ def score_room(sample: Sample, prediction: Prediction, rules: Rules) -> RoomScor
     reported = best_class_only(found.class_scores) * (found.class_scores >= rules.min_score)
     pairs = _found_pairs(replace(boxes, class_scores=reported))
     comparisons, shapes = {"box": boxes}, np.empty((0, 3))
-    if sample.instances is not None and found.masks is not None:
+    if sample.instances is not None and found.owners is not None:
         comparisons["mask"] = compare_masks(sample, found, classes)
     if sample.shapes is not None and prediction.meshes is not None:
         meshes = RoomMeshes(sample, rules.library, found, classes, prediction.meshes)

@@ -51,7 +51,7 @@ class _RoomTask:
 
     def _detect(self, kind: type[PQDetector | DoctrDetector]) -> list[Detections]:
         detector = kind(self.saved, self.pool.device, graphs=False)
-        return [replace(detector.detect(sample.points), masks=None) for sample in self.validation]
+        return [detector.detect(sample.points) for sample in self.validation]
 
     def _box_scores(self, found: Sequence[Detections]) -> dict[str, float]:
         by_class = {iou: average_precision(self.validation, found, self.classes, iou) for iou in (0.25, 0.5)}
