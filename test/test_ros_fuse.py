@@ -151,7 +151,7 @@ def test_simulated_depth_images_give_their_rooms_scenes(graph, simulator, furnis
         predicted, true = predicted + len(scene.objects), true + len(truth.boxes)
         true_walls.append(truth.walls)
         corners = [wall.corners for wall in scene.walls]
-        walls.append(np.array([[a.x, a.y, b.x, b.y, a.z, top.z] for a, b, top, _ in corners]).reshape(-1, 6))
+        walls.append(np.array([[b.x, b.y, a.x, a.y, a.z, top.z] for a, b, top, _ in corners]).reshape(-1, 6))
     object_f1 = 200 * right / (predicted + true)
     print(f"{true} objects: F1 {object_f1:.0f}; walls: F1 {wall_f1(true_walls, walls):.0f}")
     assert object_f1 >= 70
