@@ -45,11 +45,11 @@ def set_up(folder: Path, extras: list[str]) -> None:
         probe = f"import importlib.metadata as m; print(m.version({package!r}))"
         return subprocess.run([python, "-c", probe], capture_output=True, text=True).stdout.strip()
 
-    print(f"Setting up {folder}", flush=True)
+    print(f"Setting up {folder}, which takes a few minutes", flush=True)
     if not (folder / "bin/pip").exists():
         shared = ["--system-site-packages"] if ROS_DISTRO else []
         subprocess.run([sys.executable, "-m", "venv", *shared, folder], check=True)
-    install = [str(python), "-m", "pip", "install", "--quiet"]
+    install = [str(python), "-m", "pip", "install", "-qq"]
     # pip's usual PyTorch brings gigabytes of CUDA libraries. A CPU build comes from pip's own sources, or PyTorch's.
     if not (version("torch") or has_gpu()) and subprocess.run([*install, CPU_TORCH], capture_output=True).returncode:
         subprocess.run([*install, CPU_TORCH, "--index-url", CPU_TORCH_INDEX], check=True)
