@@ -10,7 +10,7 @@ from pointscene_core.geometry.differentiable import iou_and_giou
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.layers.attention import Attention, rotary_turns
 from pointscene_core.layers.box_coding import FootprintCoder, TemplateCoder
-from pointscene_core.layers.dense import dense_stack, fold_norms
+from pointscene_core.layers.dense import Linear, dense_stack, fold_norms
 from pointscene_core.layers.sampling import draw, spread_over
 
 
@@ -77,6 +77,18 @@ def test_rotary_attention_does_not_depend_on_the_origin():
 
     torch.testing.assert_close(attend(where), attend(where + 3), atol=1e-4, rtol=0)
     assert not torch.allclose(attend(where), attend(2 * where), atol=1e-2)
+
+
+def test_the_linear_layers_gradients_are_pytorchs():
+    torch.manual_seed(0)
+    layer, features = Linear(16, 8), torch.randn(2, 30, 16, requires_grad=True)
+
+    def gradients(forward):
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = forward(layer, features).relu_().float().square().mean()
+        return torch.autograd.grad(loss, [features, *layer.parameters()])
+
+    torch.testing.assert_close(gradients(Linear.forward), gradients(torch.nn.Linear.forward), atol=2e-3, rtol=2e-2)
 
 
 def test_folding_norms_changes_nothing():

@@ -15,7 +15,7 @@ import torch
 
 from pointscene_core.ops import backend
 from pointscene_core.ops.assignment import assign
-from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate
+from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate, norm_relu_max
 from pointscene_core.ops.sparse import build_pyramid, convolve_norm, pool
 
 SHARED_BYTES = {75: 64 << 10, 86: 99 << 10, 90: 227 << 10}
@@ -39,6 +39,7 @@ def call_everything(batch, extra, dtype):
     index = torch.zeros(batch, 16 + extra, 4, dtype=torch.long)
     group(xyz, index)
     (group(features, index).sum() + interpolate(features, xyz, xyz).sum()).backward()
+    norm_relu_max(group(features, index).flatten(0, 1), torch.nn.BatchNorm1d(64)).sum().backward()
     assign(torch.rand(batch, 64, 256), torch.ones(batch, dtype=torch.long))
     arguments = (xyz, xyz[..., 0] > 0, 0.1, 3, (1024 + extra,) * 3, 5)
     with backend.use_backend("reference"):

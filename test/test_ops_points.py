@@ -13,7 +13,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.ops import backend
 from pointscene_core.ops.assignment import assign
 from pointscene_core.ops.backend import use_backend
-from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate, norm_relu
+from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate, norm_relu, norm_relu_max
 
 CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not CUDA, reason="needs a CUDA device")
@@ -216,14 +216,16 @@ def test_the_cpu_path_leaves_triton_unimported():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
-def test_fused_norm_and_relu_equal_pytorchs(device):
+@pytest.mark.parametrize(("operator", "shape"), [(norm_relu, (300, 40)), (norm_relu_max, (50, 6, 40))])
+def test_fused_norms_equal_pytorchs(device, operator, shape):
     torch.manual_seed(0)
-    features, slope = torch.randn(2, 300, 40, device=device) * 2 + 1
+    features, slope, gain = (torch.randn(size, device=device) for size in (shape, (shape[0], 40), 40))
 
     def trained():
-        norm, leaf = torch.nn.BatchNorm1d(40).to(device), features.clone().requires_grad_()
-        result = norm_relu(leaf, norm)
+        norm, leaf = torch.nn.BatchNorm1d(40).to(device), (2 * features + 1).requires_grad_()
+        norm.weight.data.copy_(gain)
+        result = operator(leaf, norm)
         result.backward(slope)
-        return result, leaf.grad, norm.weight.grad, norm.bias.grad, norm.running_var
+        return result, leaf.grad, norm.weight.grad, norm.bias.grad, norm.running_mean, norm.running_var
 
     assert_close(trained(), plainly(trained), atol=1e-4, rtol=1e-4)

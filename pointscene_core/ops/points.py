@@ -45,9 +45,21 @@ def interpolate(features: Tensor, known_xyz: Tensor, xyz: Tensor) -> Tensor:
 
 def norm_relu(features: Tensor, norm: nn.Module) -> Tensor:
     """relu(norm(features)) for features [n, C]. Training on a GPU fuses the two, which halves their memory traffic."""
-    if isinstance(norm, nn.BatchNorm1d) and norm.training and family(features.device) == "gpu":
+    if _fused(features, norm):
         return kernels("norm", features.device).norm_relu(features, norm)
     return norm(features).relu_()
+
+
+def norm_relu_max(features: Tensor, norm: nn.Module) -> Tensor:
+    """`norm_relu` of features [n, k, C], then the maximum over k -> [n, C]."""
+    if _fused(features, norm):
+        return kernels("pooling", features.device).norm_relu_max(features, norm)
+    normalised = norm(features.flatten(0, 1)).view(features.shape)
+    return (normalised.max(1).values if normalised.requires_grad else normalised.amax(1)).relu()
+
+
+def _fused(features: Tensor, norm: nn.Module) -> bool:
+    return isinstance(norm, nn.BatchNorm1d) and norm.training and family(features.device) == "gpu"
 
 
 def _geometry(xyz: Tensor, least: int = 0) -> Tensor:

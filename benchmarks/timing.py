@@ -1,0 +1,44 @@
+"""Timing a call, and the rows of the report."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from pointscene_core.ops.backend import installed
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    value: float
+    unit: str
+    detail: str = ""
+
+
+def milliseconds(call: Callable[[T], object], inputs: Sequence[T]) -> np.ndarray:
+    """The time of `call` on each of `inputs` but the first, which warms it up."""
+    times = []
+    for item in inputs:
+        start = time.perf_counter()
+        call(item)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(1000 * (time.perf_counter() - start))
+    return np.array(times[1:])
+
+
+def peers(upstream_package: str) -> list[str]:
+    """The back ends to time beside `auto`."""
+    return ["reference", *(["upstream"] if installed(upstream_package) else [])]
+
+
+def against(work: str, ops: str, times: np.ndarray, ours: np.ndarray) -> Row:
+    return Row(
+        f"{work}, {ops}", float(np.median(times)), "ms", f"{np.median(times) / np.median(ours):.1f}x auto's time"
+    )
