@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from pointscene_core.doctr.config import DoctrConfig
 from pointscene_core.layers.attention import Attention, FeedForward, Memory
+from pointscene_core.layers.dense import Linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Refinement(nn.Module):
         super().__init__()
         parts, whole = 1 + config.disentangled, 2 * config.width
         heads = 2 * config.heads if config.seeded else config.heads
-        self.project = nn.Linear(channels, whole // parts)
+        self.project = Linear(channels, whole // parts)
         self.across = nn.ModuleList(
             Attention(whole // parts, config.heads if config.disentangled else heads, rotary=config.seeded)
             for _ in range(parts)
@@ -44,12 +45,10 @@ class Refinement(nn.Module):
 
     def forward(self, state: Tensor, position: Position, memories: list[Memory], allowed: Tensor) -> Tensor:
         """Refine `state` [B, Q, 2 x width] from the keys that are `allowed` [B, Q, K]."""
+        bias = torch.full_like(allowed, -torch.inf, dtype=memories[0][0].dtype).masked_fill_(allowed, 0)[:, None]
         parts = zip(self.across, state.chunk(len(memories), -1), memories, strict=True)
         state = torch.cat(
-            [
-                across(part, position.on(part), memory, position.turns, allowed[:, None])
-                for across, part, memory in parts
-            ],
+            [across(part, position.on(part), memory, position.turns, bias) for across, part, memory in parts],
             -1,
         )
         queries = position.on(state)

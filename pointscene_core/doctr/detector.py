@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointscene_core.detections import Detections
+from pointscene_core.detections import POINT_SPACING, Detections
 from pointscene_core.doctr.config import DoctrConfig
 from pointscene_core.doctr.network import Doctr, exact_product
 from pointscene_core.doctr.refinement import refine_boxes
 from pointscene_core.doctr.sites import rows_of
+from pointscene_core.doctr.unet import DEPTH
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.layers.runner import Runner, centred
 from pointscene_core.settings import updated
@@ -19,7 +20,7 @@ from pointscene_core.weights.store import read_weights
 
 SAME_OBJECT_IOU = 0.4
 FAINTEST = 0.005
-SITES_PER_POINT = (0.75, 0.3, 0.1, 0.04, 0.02)  # rows of each level in a graph; a tile that needs more runs without
+SURE_LOGIT = 4.0
 
 
 class DoctrDetector:
@@ -38,9 +39,10 @@ class DoctrDetector:
         collect = self._runner.start(points) if len(points) else list
 
         def finish() -> Detections:
-            results = collect()
-            if results and results[-1]:  # a level overflowed
-                results = self._runner.run(points)
+            results, spare = collect(), 1
+            while results and results[-1]:  # a level overflowed
+                spare *= 2
+                results = self._runner.start(points, spare)()
             if not results:
                 boxes, class_scores = np.empty((0, 7), np.float32), np.empty((0, len(self.classes)), np.float32)
                 codes = np.empty((0, self.config.shape_latent), np.float32)
@@ -51,20 +53,26 @@ class DoctrDetector:
 
     def _step(self, points: Tensor, valid: Tensor, static: bool) -> tuple[Tensor, ...]:
         points, middle = centred(points, valid)
-        capacities = tuple(int(share * points.shape[1]) // 128 * 128 for share in SITES_PER_POINT) if static else None
+        capacities = self._capacities(points.shape[1]) if static else None
         pyramid = self.network.voxelise(points, valid, capacities)
         if not len(pyramid.levels[0].valid):
             return ()
         output = self.network(points, pyramid, self._superpoints(points) if self.config.superpoints else None)
         chances = output.classes[0, 0].softmax(-1)[:, :-1]
         logits = exact_product(output.mask_features, output.mask_weights[0, 0].T)
-        claim, owners = torch.where(logits > 0, logits.sigmoid() * chances.sum(1), 0.0).max(1)
+        claim, owners = logits.clamp_(max=SURE_LOGIT).mul_(chances.sum(1)).max(1)  # of those that pass Eq. 5
         sites = pyramid.site_of_point[0]
         owners = torch.where(sites >= 0, rows_of(torch.where(claim > FAINTEST, owners, -1), sites), -1).short()
         boxes = self.network.coder.decode(output.boxes[0], output.anchors[0] + middle)[0]
         codes = output.shapes[0, 0, :, : self.config.shape_latent]
         overflowed = torch.stack([level.valid[-1] for level in pyramid.levels]).any() & static
         return boxes, chances, output.ious[0, 0].sigmoid(), codes, owners, overflowed
+
+    def _capacities(self, points: int) -> tuple[int, ...]:
+        """Rows of each level in a graph: ample for a scan, whose sites thin out with their size a little slower than
+        a plane's. A tile that needs more takes the next larger graph."""
+        shares = (min(1.0, (POINT_SPACING / (self.config.voxel * 2**level)) ** 1.4) for level in range(DEPTH))
+        return tuple(int(share * points) // 128 * 128 + 128 for share in shares)
 
     @staticmethod
     def _superpoints(points: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """DOCTR (Fig. 3): a sparse U-Net, disentangled queries refined over its levels, and four heads."""
 
+import math
 from dataclasses import dataclass
 from itertools import cycle, islice
 
@@ -12,7 +13,7 @@ from pointscene_core.doctr.queries import VOTE_CHANNELS, SampledQueries, SeededQ
 from pointscene_core.doctr.sites import choose_keys, group_means, rows_of, superpoint_means
 from pointscene_core.doctr.unet import DEPTH, SparseUNet
 from pointscene_core.layers.box_coding import FootprintCoder
-from pointscene_core.layers.dense import two_layers
+from pointscene_core.layers.dense import Linear, two_layers
 from pointscene_core.layers.sampling import furnished
 from pointscene_core.ops.sparse import Pyramid, build_pyramid, pool
 
@@ -56,13 +57,13 @@ class Doctr(nn.Module):
         self.config, self.coder = config, FootprintCoder()
         self.backbone = SparseUNet(config.unet)
         widths, part = self.backbone.widths, config.width * (2 - config.disentangled)
-        self.mask_features = nn.Linear(widths[0], config.mask_width)
+        self.mask_features = Linear(widths[0], config.mask_width)
         self.queries = (
             SeededQueries(config, widths[config.levels[-1]], classes) if config.seeded else SampledQueries(config)
         )
         self.refinements = nn.ModuleList(Refinement(config, widths[level]) for level in config.levels)
         self.norm = nn.LayerNorm(2 * config.width)
-        self.mask_head, self.classify = two_layers(part, part, config.mask_width), nn.Linear(part, classes + 1)
+        self.mask_head, self.classify = two_layers(part, part, config.mask_width), Linear(part, classes + 1)
         self.box_head = two_layers(part, 2 * config.width, sum(self.coder.parts) + 1)
         self.shape_head = two_layers(part, 2 * config.width, 2 * config.shape_latent)
         self.part = part
@@ -130,8 +131,10 @@ class Doctr(nn.Module):
         weights = self.mask_head(state[..., : self.part]).float()
         if isinstance(self.queries, SeededQueries):
             weights = torch.cat([weights, self.queries.anchor_weights(state, anchors)], -1)
-            inside = exact_product(weights.detach(), key_masks.mT) > 0
-            sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:] * valid[..., None])
+            runs = (math.gcd(valid.shape[1], 16), -1)  # one long product for each query would leave a GPU idle
+            key_masks = (key_masks * valid[..., None]).unflatten(1, runs)
+            inside = exact_product(weights.detach()[:, None], key_masks.mT).gt_(0)
+            sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:]).sum(1)
             anchors = (sums[..., :3] + anchors) / (sums[..., -1:] + 1)
         return state, weights, anchors
 

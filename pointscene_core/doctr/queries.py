@@ -12,7 +12,7 @@ from pointscene_core.doctr.sites import Keys
 from pointscene_core.layers.attention import rotary_turns
 from pointscene_core.layers.batch import take
 from pointscene_core.layers.box_coding import FootprintCoder
-from pointscene_core.layers.dense import two_layers
+from pointscene_core.layers.dense import Linear, two_layers
 from pointscene_core.layers.sampling import spread_over
 
 VOTE_CHANNELS = 5
@@ -69,12 +69,12 @@ class SeededQueries(nn.Module):
     def __init__(self, config: DoctrConfig, channels: int, classes: int) -> None:
         super().__init__()
         self.config = config
-        self.trunk = nn.Sequential(nn.Linear(channels, config.width), nn.ReLU(inplace=True))
-        self.classify = nn.Linear(config.width, classes + 1)
-        self.box = nn.Linear(config.width, sum(FootprintCoder.parts))
-        self.begin = nn.Sequential(nn.Linear(config.width, 2 * config.width), nn.LayerNorm(2 * config.width))
+        self.trunk = nn.Sequential(Linear(channels, config.width), nn.ReLU(inplace=True))
+        self.classify = Linear(config.width, classes + 1)
+        self.box = Linear(config.width, sum(FootprintCoder.parts))
+        self.begin = nn.Sequential(Linear(config.width, 2 * config.width), nn.LayerNorm(2 * config.width))
         self.rank = nn.Parameter(0.3 * torch.randn(config.queries, config.width))  # lets twins agree which one stays
-        self.tightness = nn.Linear(2 * config.width, 1)
+        self.tightness = Linear(2 * config.width, 1)
 
     def seed(self, features: Tensor, positions: Tensor, keys: Keys) -> tuple[Tensor, Tensor, Tensor, Seeding]:
         """From one level's `features` [n, C] and `positions` [n, 3]: its votes [n, 3], state, anchors and seeding."""

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pointscene_core.layers.dense import Linear
+
 ROTARY_HEAD_WIDTH = 32
 Memory = tuple[Tensor, Tensor]
 
@@ -24,7 +26,7 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float = 0.0, rotary: bool = False) -> None:
         super().__init__()
         self.heads, self.dropout = heads, dropout
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.out = (Linear(width, width) for _ in range(4))
         self.norm = nn.LayerNorm(width)
         for linear in (self.query, self.key, self.value, self.out):
             nn.init.xavier_uniform_(linear.weight, gain=1.0 if linear is self.out else 0.5**0.5)
@@ -36,11 +38,11 @@ class Attention(nn.Module):
         return self._split(self.key(keys), turns), self._split(self.value(values), None)
 
     def forward(
-        self, state: Tensor, queries: Tensor, memory: Memory, turns: Tensor | None = None, allowed: Tensor | None = None
+        self, state: Tensor, queries: Tensor, memory: Memory, turns: Tensor | None = None, bias: Tensor | None = None
     ) -> Tensor:
-        """Update `state` [B, Q, width] by what `queries` find among the keys that are `allowed` [B, 1, Q, K]."""
+        """Update `state` [B, Q, width] by what `queries` find in `memory`; `bias` [B, 1, Q, K] joins the logits."""
         dropout = self.dropout if self.training else 0.0
-        found = F.scaled_dot_product_attention(self._split(self.query(queries), turns), *memory, allowed, dropout)
+        found = F.scaled_dot_product_attention(self._split(self.query(queries), turns), *memory, bias, dropout)
         return self.norm(state + F.dropout(self.out(found.transpose(1, 2).flatten(2)), dropout))
 
     def _split(self, features: Tensor, turns: Tensor | None) -> Tensor:
@@ -56,7 +58,7 @@ class FeedForward(nn.Module):
 
     def __init__(self, width: int, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.widen, self.narrow = nn.Linear(width, hidden), nn.Linear(hidden, width)
+        self.widen, self.narrow = Linear(width, hidden), Linear(hidden, width)
         self.dropout, self.norm = nn.Dropout(dropout), nn.LayerNorm(width)
         for linear in (self.widen, self.narrow):
             nn.init.xavier_uniform_(linear.weight)

@@ -2,11 +2,38 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
-from pointscene_core.ops.points import norm_relu
+from pointscene_core.ops.points import norm_relu, norm_relu_max
+
+
+class Linear(nn.Linear):
+    """In mixed-precision training, sums the bias's gradient by a matrix product: PyTorch's sum is ten times slower."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        kind = features.device.type
+        if self.bias is None or not (self.training and torch.is_autocast_enabled(kind)):
+            return super().forward(features)
+        return _Affine.apply(*(t.to(torch.get_autocast_dtype(kind)) for t in (features, self.weight, self.bias)))
+
+
+class _Affine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(features, weight)
+        result = features.new_empty(*features.shape[:-1], len(bias))  # no view, so that a ReLU may work in place
+        torch.addmm(bias, features.flatten(0, -2), weight.T, out=result.flatten(0, -2))
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        (features, weight), rows = ctx.saved_tensors, gradient.flatten(0, -2)
+        of_features = (rows @ weight).view(features.shape) if ctx.needs_input_grad[0] else None
+        return of_features, rows.T @ features.flatten(0, -2), (rows.new_ones(8, len(rows)) @ rows)[0]
 
 
 class Dense(nn.Module):
@@ -14,7 +41,7 @@ class Dense(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
         super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias)
+        self.linear = Linear(inputs, outputs, bias)
         self.norm: nn.Module = nn.BatchNorm1d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -24,13 +51,17 @@ class Dense(nn.Module):
         """The part after the linear map."""
         return norm_relu(features.flatten(0, -2), self.norm).view(features.shape)
 
+    def pooled(self, features: Tensor) -> Tensor:
+        """The layer on [..., k, inputs], then the maximum over k."""
+        return norm_relu_max(self.linear(features).flatten(0, -3), self.norm).unflatten(0, features.shape[:-2])
+
 
 def dense_stack(widths: Sequence[int], bias: bool = False) -> nn.Sequential:
     return nn.Sequential(*(Dense(inputs, outputs, bias) for inputs, outputs in pairwise(widths)))
 
 
 def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, outputs))
+    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(inplace=True), Linear(hidden, outputs))
 
 
 def fold_norms(network: nn.Module) -> None:

@@ -40,10 +40,10 @@ class Runner:
                 stream, pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
                 self.graphs = [_Graph(step, size, stream, pool) for size in GRAPH_SIZES[::-1] if graphs][::-1]
 
-    def start(self, points: np.ndarray) -> Callable[[], list[np.ndarray]]:
-        """Begin on `points` [N, 3]. The call returned gives the results, in which per-point rows may be padded."""
+    def start(self, points: np.ndarray, spare: int = 1) -> Callable[[], list[np.ndarray]]:
+        """Begin on `points` [N, 3], in a graph for `spare` times as many. Per-point results may come padded."""
         for graph in self.graphs:
-            if len(points) <= graph.size:
+            if spare * len(points) <= graph.size:
                 return graph.start(points)
         return lambda: self.run(points)
 

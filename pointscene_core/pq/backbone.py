@@ -1,13 +1,17 @@
 """The PointNet++ backbone and the voting module (Section III-B)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointscene_core.layers.batch import take
-from pointscene_core.layers.dense import Dense, dense_stack
+from pointscene_core.layers.dense import Dense, Linear, dense_stack
 from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate
 from pointscene_core.pq.config import Abstraction, PQConfig
+
+CPU_CENTRES = 256  # at a time, so that their neighbours' features stay in the cache
 
 
 class SetAbstraction(nn.Module):
@@ -22,16 +26,25 @@ class SetAbstraction(nn.Module):
     def forward(self, xyz: Tensor, features: Tensor | None, centres: Tensor) -> Tensor:
         """`xyz` [B, N, 3], `features` [B, N, C] and `centres` [B, M, 3] give [B, M, width]."""
         index = ball_query(xyz.detach(), centres.detach(), self.layer.radius, self.layer.neighbours)
-        neighbours = group(xyz, index)
-        geometry = [(neighbours - centres[:, :, None]) / self.layer.radius, neighbours[..., 2:]][: self.geometry - 2]
-        weight, spare = self.first.linear.weight, (0, 8 - self.geometry)  # tensor cores want multiples of 8
-        mixed = F.linear(
-            F.pad(torch.cat(geometry, -1), spare), F.pad(weight[:, : self.geometry], spare), self.first.linear.bias
-        )
+        weight = self.first.linear.weight
         if features is not None:  # the first layer is linear, so features pass it once each, before grouping
-            mixed = mixed + group(F.linear(features, weight[:, self.geometry :].contiguous()), index)
-        mixed = self.rest(self.first.activate(mixed))
-        return mixed.max(2).values if self.training else mixed.amax(2)
+            features = F.linear(features, weight[:, self.geometry :].contiguous())
+        whole = self.training or xyz.is_cuda
+        parts = zip(*(t.split(self.layer.centres if whole else CPU_CENTRES, 1) for t in (centres, index)), strict=True)
+        pooled = [self._pool(xyz, features, *part) for part in parts]
+        return pooled[0] if whole else torch.cat(pooled, 1)
+
+    def _pool(self, xyz: Tensor, projected: Tensor | None, centres: Tensor, index: Tensor) -> Tensor:
+        neighbours, first = group(xyz, index), self.first.linear
+        geometry = [(neighbours - centres[:, :, None]) / self.layer.radius, neighbours[..., 2:]][: self.geometry - 2]
+        spare = (0, 8 - self.geometry)  # tensor cores want multiples of 8
+        weight = F.pad(first.weight[:, : self.geometry], spare)
+        mixed = F.linear(F.pad(torch.cat(geometry, -1), spare), weight, first.bias)
+        mixed = self.first.activate(mixed if projected is None else mixed + group(projected, index))
+        *middle, last = self.rest
+        for layer in middle:
+            mixed = layer(mixed)
+        return cast(Dense, last).pooled(mixed)
 
 
 class Backbone(nn.Module):
@@ -75,7 +88,7 @@ class Voting(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.trunk = dense_stack([width] * 3, bias=True)
-        self.offset, self.residual = nn.Linear(width, 3), nn.Linear(width, width)
+        self.offset, self.residual = Linear(width, 3), Linear(width, width)
 
     def forward(self, seeds: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.trunk(features)

@@ -48,7 +48,7 @@ class PQDetector:
     def _step(self, points: Tensor, valid: Tensor, static: bool) -> tuple[Tensor, ...]:
         points, middle = centred(points, valid)
         count = points.shape[1]
-        noise = self._noise.repeat(count // NOISE_PERIOD + 1)[None, :count]  # fixed: the same cloud, the same result
+        noise = self._noise[:count].repeat(count // NOISE_PERIOD + 1)[None, :count]  # the same cloud, the same result
         output = self.network(take(points, draw_input(self.config, points, valid, noise)))
         boxes, class_scores = points.new_empty(0, 7), points.new_empty(0, len(self.classes))
         walls, wall_scores = points.new_empty(0, 6), points.new_empty(0)

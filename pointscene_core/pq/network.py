@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from pointscene_core.layers.attention import Attention, FeedForward, rotary_turns
 from pointscene_core.layers.batch import take
 from pointscene_core.layers.box_coding import FootprintCoder, TemplateCoder
-from pointscene_core.layers.dense import Dense, dense_stack
+from pointscene_core.layers.dense import Dense, Linear, dense_stack
 from pointscene_core.layers.sampling import spread_over
 from pointscene_core.ops.points import farthest_points
 from pointscene_core.pq.backbone import Backbone, SetAbstraction, Voting
@@ -53,8 +53,8 @@ class Head(nn.Module):
     def __init__(self, width: int, geometry: int, classes: int) -> None:
         super().__init__()
         self.trunk = dense_stack([width] * 3, bias=True)
-        self.score, self.geometry = nn.Linear(width, 2), nn.Linear(width, geometry)
-        self.classify = nn.Linear(width, classes) if classes else None
+        self.score, self.geometry = Linear(width, 2), Linear(width, geometry)
+        self.classify = Linear(width, classes) if classes else None
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hidden = self.trunk(features)
@@ -69,7 +69,7 @@ class DecoderLayer(nn.Module):
         super().__init__()
         width, self.rotary = config.width, config.rotary
         self.query_position, self.key_position = (
-            nn.Sequential(Dense(3, width, bias=True), nn.Linear(width, width)) for _ in range(2)
+            nn.Sequential(Dense(3, width, bias=True), Linear(width, width)) for _ in range(2)
         )
         self.among, self.across = (Attention(width, config.heads, config.dropout, config.rotary) for _ in range(2))
         self.feed_forward = FeedForward(width, config.hidden, config.dropout)
@@ -91,8 +91,8 @@ class PQTransformer(nn.Module):
         self.voting = Voting(width)
         self.aggregation = SetAbstraction(Abstraction(config.object_proposals, 0.3, 16, (width,) * 3), width, False)
         if config.guided:
-            self.seed_trunk, self.seed_classify = Dense(width, width), nn.Linear(width, classes + 2)
-        self.project_keys, self.project_objects, self.project_quads = (nn.Linear(width, width) for _ in range(3))
+            self.seed_trunk, self.seed_classify = Dense(width, width), Linear(width, classes + 2)
+        self.project_keys, self.project_objects, self.project_quads = (Linear(width, width) for _ in range(3))
         self.decoder = nn.ModuleList(DecoderLayer(config) for _ in range(config.layers))
         stages = range(config.layers + 1)
         self.object_heads = nn.ModuleList(Head(width, sum(self.coder.parts), classes) for _ in stages)

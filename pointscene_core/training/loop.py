@@ -25,7 +25,7 @@ def train(name: str, task: Task, recipe: Recipe, out: Path) -> dict[str, float]:
     """Train until the recipe's steps or minutes are up, going on from `out`'s checkpoint. Returns the last scores."""
     stepper, checkpoint = Stepper(task.network, recipe.optimiser), out / f"{name}.checkpoint"
     state = {**task.network.state_dict(), **stepper.state()}
-    done, step = resume(checkpoint, recipe, state), _Step(task, stepper)
+    done, step = resume(checkpoint, recipe, state), Step(task, stepper)
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     log = SummaryWriter(out / "tensorboard" / name, purge_step=done.steps + 1) if rank == 0 else None
     bar = tqdm(total=100, initial=100 * done.share(recipe), disable=rank > 0, mininterval=2, bar_format=_BAR)
@@ -84,7 +84,7 @@ def _agreed(seconds: float, device: torch.device) -> float:
     return clock.item()
 
 
-class _Step:
+class Step:
     """Forward, backward and update. On one GPU, all of it becomes one CUDA graph after a few plain steps."""
 
     def __init__(self, task: Task, stepper: Stepper) -> None:

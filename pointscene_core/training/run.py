@@ -32,16 +32,16 @@ PRESETS: dict[str, dict[str, Any]] = {"pq": PQ_PRESETS, "doctr": DOCTR_PRESETS, 
 
 def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> dict[str, float]:
     """Train `pq`, `doctr` or `shape` into the folder `out`, and return its validation scores."""
-    with _process(device) as device:
+    with training_process(device) as device:
         torch.manual_seed(recipe.seed)  # every process starts from the same weights
-        task, samples = _task(name, recipe, out, device)
+        task, samples = make_task(name, recipe, out, device)
         if recipe.epochs:
             processes = distributed.get_world_size() if distributed.is_initialized() else 1
             recipe = replace(recipe, steps=recipe.epochs * math.ceil(samples / (recipe.batch * processes)))
         return train(name, task, recipe, out)
 
 
-def _task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[Task, int]:
+def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[Task, int]:
     """The task, and how many samples make an epoch."""
     if recipe.preset not in PRESETS[name]:
         raise InputError(f"unknown preset {recipe.preset!r}: choose from {', '.join(PRESETS[name])}")
@@ -85,7 +85,7 @@ def _shape_folder(recipe: Recipe, out: Path) -> Path | None:
 
 
 @contextmanager
-def _process(device: torch.device) -> Iterator[torch.device]:
+def training_process(device: torch.device) -> Iterator[torch.device]:
     """Join torchrun's process group, if there is one, and take this process's device."""
     grouped, cuda = int(os.environ.get("WORLD_SIZE", 1)) > 1, device.type == "cuda"
     if cuda:
