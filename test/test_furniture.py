@@ -7,7 +7,8 @@ import pytest
 
 from pointscene_core.data.furniture import CLUTTER, KINDS, build_library, write_pack
 from pointscene_core.data.furniture.catalog import INDEX, read_catalog
-from pointscene_core.data.furniture.kit import Dice, Model
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import Model
 from pointscene_core.data.furniture.pack import read_pack
 from pointscene_core.data.furniture.piece import mirrored
 from pointscene_core.data.furniture.selection import KIND_OF_MODEL

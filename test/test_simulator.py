@@ -1,17 +1,19 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
 from pointscene_core.cli.main import main
+from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.sample import read_sample, sample_paths
 from pointscene_core.data.shapes import read_shapes
 from pointscene_core.data.simulator import Simulator
-from pointscene_core.data.simulator.dice import Dice
-from pointscene_core.data.simulator.labelling import MOST_OBJECTS, MOST_WALLS
+from pointscene_core.data.simulator.labelling import MOST_OBJECTS, MOST_WALLS, label
 from pointscene_core.data.simulator.plan import Plan, Pose, Room, draw_plan
 from pointscene_core.data.simulator.render import Cameras, back_project, render
 from pointscene_core.data.simulator.sensors import STYLES
-from pointscene_core.data.simulator.stage import cuboid, quad
+from pointscene_core.data.simulator.stage import FIRST_ITEM, SHELL, Stage, Thing, cuboid, quad
 from pointscene_core.data.simulator.surface import extract, sample_points
 from pointscene_core.data.simulator.volume import close_room, fuse
 from pointscene_core.geometry.boxes import turn_about_z
@@ -92,11 +94,11 @@ def test_objects_hold_their_points_and_name_their_shapes(simulator, rooms):
         assert room.points.dtype == np.float32
         assert np.isfinite(room.points).all()
         assert len(room.boxes) <= MOST_OBJECTS
-        for row, (box, label, shape) in enumerate(zip(room.boxes, room.labels, room.shapes, strict=True)):
+        for row, (box, index, shape) in enumerate(zip(room.boxes, room.labels, room.shapes, strict=True)):
             own = turn_about_z(room.points[room.instances == row] - box[:3], -box[6])
             assert len(own) >= 12
             assert (abs(own) < box[3:6] / 2 + 0.11).all()
-            assert shape == -1 or simulator.shapes[shape].label == LABELS[label]
+            assert shape == -1 or simulator.shapes[shape].label == LABELS[index]
 
 
 def test_labelled_walls_have_points_on_them(rooms):
@@ -111,7 +113,50 @@ def test_labelled_walls_have_points_on_them(rooms):
 
 def test_every_class_is_common(simulator):
     present = [{item.label for item in simulator.stage(seed).items} for seed in range(150)]
-    assert min(sum(label in labels for labels in present) for label in LABELS) >= 7
+    assert min(sum(name in labels for labels in present) for name in LABELS) >= 7
+
+
+def bare_room(simulator):
+    """An empty room of 6 x 5 m with walls of no depth, and points 3 cm apart on its first wall, y = 0."""
+    room = Room("office", [(0, 0), (6, 0), (6, 5), (0, 5)])
+    stage = Stage(Plan([room], 2.6, 0.1, room.bounds, False), simulator._pieces, Dice("bare"), False)
+    x, z = np.mgrid[0:6:0.03, 0:2.6:0.03].reshape(2, -1)
+    return stage, np.c_[x, 0 * x, z].astype(np.float32)
+
+
+def labels_of(stage, points, is_item):
+    return label("bare", stage, points, np.where(is_item, FIRST_ITEM, SHELL), defaultdict(int))
+
+
+@pytest.mark.parametrize(("relief", "noise", "count"), [(0.025, 0.003, 1), (0.004, 0.003, 0), (0.012, 0.015, 0)])
+def test_a_picture_has_a_label_only_if_it_stands_out_of_its_wall(simulator, relief, noise, count):
+    stage, points = bare_room(simulator)
+    stage.add(Thing(stage.draw("picture").piece, relief, 1.0, 0.8), Pose(3, relief / 2, np.pi / 2), 1.1)
+    on_picture = (abs(points[:, 0] - 3) < 0.5) & (abs(points[:, 2] - 1.5) < 0.4)
+    points[:, 1] = relief * on_picture + np.random.default_rng(0).normal(0, noise, len(points))
+    assert len(labels_of(stage, points, on_picture).boxes) == count
+
+
+@pytest.mark.parametrize(("reach", "x", "width", "shape"), [(6.0, 3.0, 4.0, 0), (2.5, 1.75, 1.5, -1)])
+def test_shelves_end_where_the_map_ends(simulator, reach, x, width, shape):
+    stage, points = bare_room(simulator)
+    stage.add(Thing(stage.draw("library_wall").piece, 0.3, 4.0, 2.0), Pose(3, 0.15, np.pi / 2))
+    points = points[points[:, 0] < reach]
+    on_shelves = (abs(points[:, 0] - 3) < 2) & (points[:, 2] < 2)
+    points[on_shelves, 1] = 0.3
+    room = labels_of(stage, points, on_shelves)
+    assert room.boxes[0, :6] == pytest.approx([x, 0.15, 1.0, 0.3, width, 2.0], abs=0.04)
+    assert room.shapes.tolist() == [shape]
+
+
+def test_merged_items_share_one_tight_box(simulator):
+    stage, _ = bare_room(simulator)
+    unit = Thing(stage.draw("bookshelf").piece, 0.3, 0.8, 2.0)
+    first = stage.add(unit, Pose(3, 2, 0.7))
+    stage.merge(first, stage.beside(first, unit, 1, 0.0))
+    assert stage.items == [first]
+    assert first.box == pytest.approx((*Pose(3, 2, 0.7).moved(0, 0.4)[:2], 1.0, 0.3, 1.6, 2.0, 0.7), abs=1e-4)
+    assert not first.has_shape
 
 
 def test_clean_points_are_of_the_same_room(simulator):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, around, divide
 from pointscene_core.data.furniture.parts import frame, legs
 
 
@@ -80,3 +81,16 @@ def bunk_bed(m: Model, r: Dice) -> None:
     m.box(around(length - 0.48, 0.04), around(ladder, 0.04), (0, upper + 0.38))
     for z in divide((0.3, upper), 4):
         m.box((length - 0.48, length), around(ladder, 0.03), around(z[0], 0.04))
+
+
+def loft_bed(m: Model, r: Dice) -> None:
+    length, width, base = r(2, 2.15), r(0.92, 1.05), r.pick(r(0.55, 0.8), r(0.55, 0.8), r(1.25, 1.55))
+    posts = base + r(0.15, 0.4)
+    legs(m, r, (0, length), width, posts, r(0.025, 0.04))
+    m.box((0, length), width, (base - 0.08, base))
+    m.cushion((0.05, length - 0.05), width - 0.06, (base, base + 0.18))
+    m.top((0.7, length - 0.1), width - 0.2, base + 0.23)
+    _bedding(m, r, length - 0.1, width - 0.06, base + 0.18, 0.45)
+    for x in (0.02, length - 0.02):
+        for z in divide((0.25, posts), round(posts / 0.35)):
+            m.box(around(x, 0.025), width, (z[1] - 0.09, z[1]))

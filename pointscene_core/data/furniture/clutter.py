@@ -2,7 +2,8 @@
 
 import math
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, Point, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, Point, around, divide
 from pointscene_core.data.furniture.parts import disc_base, legs, star_base
 
 

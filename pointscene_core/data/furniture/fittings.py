@@ -1,6 +1,7 @@
 """Toilets, sinks, bathtubs and bins."""
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, around
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, around
 from pointscene_core.data.furniture.parts import legs, tap
 
 
@@ -95,3 +96,27 @@ def trash_bin(m: Model, r: Dice) -> None:
     m.lathe(profile, stretch=(depth / 2, width / 2), power=power, sides=16)
     if style == "lined":
         m.ball((0, 0, height * 0.88), (depth * 0.46, width * 0.46, height * 0.16), 0.25 * r.noise(5, 8, 1))
+
+
+def large_bin(m: Model, r: Dice) -> None:
+    style = r.pick("slim", "slim", "drum", "drum", "square", "crate")
+    if style == "slim":
+        depth, width, height, power = r(0.48, 0.58), r(0.26, 0.32), r(0.6, 0.8), 7.0
+    elif style == "drum":
+        depth = width = r(0.45, 0.64)
+        height, power = r(0.58, 0.85), 2.0
+    elif style == "square":
+        depth, width, height, power = r(0.38, 0.55), r(0.38, 0.55), r(0.7, 1.05), r(6, 14)
+    else:
+        depth, width, height, power = r(0.28, 0.4), r(0.38, 0.52), r(0.48, 0.55), 8.0
+    if style == "slim" and r.chance(0.5):
+        depth, width = width, depth
+    profile = [(r(0.78, 0.97), 0), (0.95, height - 0.12), (1, height - r(0.04, 0.11)), (1, height)]
+    if lidded := r.chance(0.4):
+        rise, slot = r(0.02, 0.14), r(0.25, 0.5)
+        profile += [(0.85, height + rise), (slot, height + rise), (slot, height - r.pick(0, 0.2))]
+    else:
+        profile += [(0.9, height), (0.75, height * r(0.1, 0.8))]
+    m.lathe(profile, stretch=(depth / 2, width / 2), power=power, sides=16)
+    if not lidded and r.chance(0.4):  # overfull
+        m.ball((0, 0, height - 0.08), (depth * 0.42, width * 0.42, r(0.08, 0.18)), 0.3 * r.noise(5, 8, 1))

@@ -25,6 +25,7 @@ KINDS = {
     "single_bed": Kind("bed", "floor"),  # head at -x
     "double_bed": Kind("bed", "floor"),  # head at -x
     "bunk_bed": Kind("bed", "floor"),  # head at -x
+    "loft_bed": Kind("bed", "floor"),  # head at -x; raised to between 0.6 and 1.6 m, with nothing under it
     "dining_table": Kind("table", "floor"),  # rectangular, for two to eight; like all tables, longest along y
     "round_table": Kind("table", "floor"),  # round or oval, at dining height
     "conference_table": Kind("table", "floor"),  # 2 to 5 m long
@@ -49,6 +50,9 @@ KINDS = {
     "library_wall": Kind("bookshelf", "floor"),  # 2 to 4.5 m wide
     "rack": Kind("bookshelf", "floor"),  # open shelves on posts, with boxes
     "desk_shelf": Kind("bookshelf", "surface"),  # stands at the back of a desk or sideboard
+    "hutch": Kind("bookshelf", "surface"),  # shelves over a niche, as wide as the desk under them
+    "packed_bookshelf": Kind("bookshelf", "floor"),  # so full that its front is one bumpy face
+    "wall_unit": Kind("bookshelf", "floor"),  # shelves on deeper cupboards
     "wall_shelf": Kind("bookshelf", "wall"),
     "worktop": Kind("counter", "surface"),  # slab, some with an upstand; stretch it over base cabinets
     "island": Kind("counter", "floor"),  # whole kitchen island, bar or reception counter
@@ -64,11 +68,13 @@ KINDS = {
     "bunched_curtain": Kind("curtain", "wall"),  # gathered at a window's side
     "blind": Kind("curtain", "wall"),  # roller, venetian or vertical; stretch it over a window
     "trash_bin": Kind("trash_bin", "floor"),
+    "large_bin": Kind("trash_bin", "floor"),  # recycling and public bins, 0.5 to 1.1 m high
     "monitor": Kind("display", "surface"),
     "tv": Kind("display", "surface"),  # on feet or a pedestal
     "wall_tv": Kind("display", "wall"),
     "picture": Kind("picture", "wall"),
-    "whiteboard": Kind("picture", "wall"),
+    "whiteboard": Kind(CLUTTER, "wall"),
+    "mirror": Kind(CLUTTER, "wall"),
     "door": Kind("door", "opening"),  # one leaf with its handles, thin along x, hinged at -y
     "double_door": Kind("door", "opening"),  # two closed leaves
     "sliding_door": Kind("door", "opening"),
@@ -86,7 +92,12 @@ KINDS = {
     "copier": Kind(CLUTTER, "floor"),
     "stove": Kind(CLUTTER, "floor"),  # stoves and dishwashers, in line with base cabinets
     "washing_machine": Kind(CLUTTER, "floor"),
-    "equipment": Kind(CLUTTER, "floor"),  # ladders, bicycles, exercise machines, drying racks, pianos
+    "equipment": Kind(CLUTTER, "floor"),  # ladders, bicycles, exercise machines, drying racks
+    "piano": Kind(CLUTTER, "floor"),
+    "bench": Kind(CLUTTER, "floor"),
+    "screen": Kind(CLUTTER, "floor"),  # whiteboards on wheels and room dividers
+    "cart": Kind(CLUTTER, "floor"),
+    "dispenser": Kind(CLUTTER, "floor"),  # water coolers and boilers
     "stairs": Kind(CLUTTER, "floor"),  # rise towards -x
     "small_plant": Kind(CLUTTER, "surface"),
     "table_lamp": Kind(CLUTTER, "surface"),

@@ -1,18 +1,15 @@
-"""A kit of closed solids, and the dice that size them. Metres and radians; +x is the front and +z the top."""
+"""A kit of closed solids. Metres and radians; +x is the front and +z the top."""
 
 import math
-import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from pointscene_core.scene import Mesh
 
-T = TypeVar("T")
 Point = Sequence[float]
 Span = float | tuple[float, float]  # two ends in either order, or a length centred on zero
 
@@ -22,23 +19,6 @@ _BOX = np.array([[x, y, z] for z in (4, 5) for x, y in ((0, 2), (1, 2), (1, 3), 
 _QUADRANTS = np.repeat(np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]), 3, axis=0)
 _ARC_ANGLES = np.radians([0, 45, 90, 90, 135, 180, 180, 225, 270, 270, 315, 360])
 _ARCS = np.stack([np.cos(_ARC_ANGLES), np.sin(_ARC_ANGLES)], 1)
-
-
-class Dice(random.Random):
-    """Scalar draws, which `random` makes ten times faster than NumPy."""
-
-    def __call__(self, low: float, high: float) -> float:
-        return low + (high - low) * self.random()
-
-    def chance(self, probability: float) -> bool:
-        return self.random() < probability
-
-    def pick(self, *options: T) -> T:
-        return options[int(self.random() * len(options))]
-
-    def noise(self, *shape: int) -> np.ndarray:
-        """Uniform in [-1, 1]."""
-        return np.frombuffer(self.randbytes(math.prod(shape)), np.int8).reshape(shape) / 128
 
 
 def around(centre: float, length: float) -> tuple[float, float]:

@@ -7,9 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from pointscene_core.data.furniture import beds, clutter, fittings, panels, seating, small_clutter, storage, tables
+from pointscene_core.data.furniture import (
+    beds,
+    clutter,
+    fittings,
+    lookalikes,
+    panels,
+    seating,
+    small_clutter,
+    storage,
+    tables,
+)
 from pointscene_core.data.furniture.catalog import read_catalog
-from pointscene_core.data.furniture.kit import Dice, Model
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import Model
 from pointscene_core.data.furniture.pack import read_pack
 from pointscene_core.data.furniture.piece import Piece, make_piece, mirrored
 from pointscene_core.errors import InputError
@@ -41,6 +52,9 @@ VARIANTS: dict[Family, int] = {
     small_clutter.pillow: 16, small_clutter.radiator: 24, small_clutter.hanging_clothes: 24,
     small_clutter.wall_box: 28, small_clutter.air_conditioner: 8, small_clutter.range_hood: 8,
     small_clutter.ceiling_lamp: 36,
+    beds.loft_bed: 20, storage.hutch: 24, storage.packed_bookshelf: 45, storage.wall_unit: 20, fittings.large_bin: 50,
+    lookalikes.piano: 8, lookalikes.bench: 10, lookalikes.screen: 12, lookalikes.cart: 10, lookalikes.dispenser: 8,
+    lookalikes.mirror: 8,
 }  # fmt: skip
 
 SHARE_OF_VARIANTS = {"train": 1.0, "test": 0.3}

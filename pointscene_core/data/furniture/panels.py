@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, around, divide
 from pointscene_core.data.furniture.parts import frame
 
 

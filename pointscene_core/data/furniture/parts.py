@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from pointscene_core.data.furniture.kit import CORNERS, SIDES, Dice, Model, Span, around, divide, ends
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import CORNERS, SIDES, Model, Span, around, divide, ends
 
 
 def legs(m: Model, r: Dice, x: Span, y: Span, height: float, radius: float, splay: float = 0.0) -> None:
@@ -71,11 +72,16 @@ def tap(m: Model, r: Dice, x: float, y: float, z: float, height: float) -> None:
 
 
 def filling(m: Model, r: Dice, depth: float, y: tuple[float, float], z: tuple[float, float], full: float) -> None:
-    """Runs of books, piles and ornaments along one shelf whose back is at x = 0, covering about the share `full`."""
+    """Runs of books, piles and ornaments along one shelf whose back is at x = 0, covering about the share `full`.
+
+    At 1, books fill it from end to end and nearly to the shelf above.
+    """
     at, room = y[0], z[1] - z[0] - 0.02
     while y[1] - at > 0.06:
         end = min(at + r(0.1, 0.42), y[1])
-        if r.chance(full):
+        if full == 1:
+            m.box((0.02, depth * r(0.78, 1.04)), (at, end), (z[0], z[0] + room * r(0.68, 1)))
+        elif r.chance(full):
             style, front = r.random(), depth * r(0.6, 0.98)
             if style < 0.72:
                 for run in divide((at, end), r.pick(1, 1, 2)):

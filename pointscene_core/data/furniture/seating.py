@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from pointscene_core.data.furniture.kit import CORNERS, SIDES, Dice, Model, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import CORNERS, SIDES, Model, around, divide
 from pointscene_core.data.furniture.parts import curved_panel, disc_base, legs, star_base
 
 

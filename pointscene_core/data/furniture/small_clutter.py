@@ -3,7 +3,8 @@
 import math
 
 from pointscene_core.data.furniture.clutter import garment, lamp, potted
-from pointscene_core.data.furniture.kit import Dice, Model, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import Model, around, divide
 from pointscene_core.data.furniture.parts import filling
 
 

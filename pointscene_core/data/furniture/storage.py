@@ -1,6 +1,7 @@
 """Cabinets, shelves, counters and refrigerators, with the back at x = 0."""
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, around, divide
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, around, divide
 from pointscene_core.data.furniture.parts import filling, fronts, legs, panel_ends
 
 
@@ -148,6 +149,30 @@ def library_wall(m: Model, r: Dice) -> None:
 
 def desk_shelf(m: Model, r: Dice) -> None:
     _bookcase(m, r, r(0.2, 0.32), r(0.45, 1.4), r(0.35, 1.05))
+
+
+def packed_bookshelf(m: Model, r: Dice) -> None:
+    depth, width = r(0.24, 0.36), r.pick(r(0.6, 1), r(0.8, 1), r(1, 2.8))
+    height = r.pick(r(0.9, 1.5), r(1.7, 2.2), r(1.8, 2.35))
+    _shelves(m, r, depth, width, height, _count(width, 0.9), 1, backed=r.chance(0.7))
+    m.top((0, depth), width, height)
+
+
+def wall_unit(m: Model, r: Dice) -> None:
+    depth, width, waist = r(0.26, 0.35), r.pick(r(0.8, 1.8), r(1.8, 4)), r(0.45, 0.9)
+    _cabinet(m, r, depth + r(0.04, 0.22), width, waist, 0.06, *[1] * _count(width, 0.6))
+    with m.placed((0, 0, waist)):
+        _shelves(m, r, depth, width, r(1.9, 2.4) - waist, _count(width, 0.85), r(0.4, 0.95), backed=r.chance(0.6))
+
+
+def hutch(m: Model, r: Dice) -> None:
+    depth, width, niche = r(0.22, 0.34), r(0.9, 1.5), r(0.35, 0.55)
+    panel_ends(m, (0, depth), width, (0, niche), 0.022)
+    m.box((0, 0.015), width, (r.pick(0, niche - 0.15), niche))
+    height = r.pick(r(0.28, 0.4), r(0.3, 0.75))
+    with m.placed((0, 0, niche)):
+        _shelves(m, r, depth, width, height, r.pick(1, 1, 2, 3), r.pick(r(0.3, 0.9), 1), backed=r.chance(0.7))
+    m.top((0, depth), width, niche + height)
 
 
 def wall_shelf(m: Model, r: Dice) -> None:

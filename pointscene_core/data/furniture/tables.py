@@ -1,6 +1,7 @@
 """Tables and desks, centred on the origin."""
 
-from pointscene_core.data.furniture.kit import SIDES, Dice, Model, Span, around, ends
+from pointscene_core.data.furniture.dice import Dice
+from pointscene_core.data.furniture.kit import SIDES, Model, Span, around, ends
 from pointscene_core.data.furniture.parts import disc_base, fronts, legs, panel_ends, star_base
 
 

@@ -1,13 +1,15 @@
 """The fabric of a building: walls around their holes, floor, ceiling, beams and skirting."""
 
-from pointscene_core.data.simulator.openings import add_doors, add_windows
+from pointscene_core.data.simulator.doors import add_doors
+from pointscene_core.data.simulator.openings import add_niche
 from pointscene_core.data.simulator.plan import Side
 from pointscene_core.data.simulator.stage import SHELL, TRIM, Stage, cuboid, quad
+from pointscene_core.data.simulator.windows import add_windows
 
 
 def build(stage: Stage) -> None:
     plan, dice = stage.plan, stage.dice
-    for step in (add_doors, _add_features, add_windows):
+    for step in (add_doors, _add_features, add_windows, add_niche):
         for stage.room in plan.rooms:
             step(stage)
     skirting = (dice.uniform(0.01, 0.03), dice.uniform(0.06, 0.16)) if dice.chance(0.6) else None
@@ -63,9 +65,8 @@ def _add_features(stage: Stage) -> None:
         trim.append(quad((*a[:2], knee), (*b[:2], knee), (*b.moved(run)[:2], height), (*a.moved(run)[:2], height)))
         stage.block(middle.moved(run / 4), knee, (run / 2, side.length, height - knee))
     pose, girth = stage.floor_pose(central=True), dice.uniform(0.15, 0.5)
-    if stage.room.area > 22 and dice.chance(0.12) and stage.is_free(pose, 0.0, (1.5, 1.5, height)):
-        trim.append(cuboid(pose, 0.0, (girth, girth, height)))
-        stage.block(pose, 0.0, (girth, girth, height))
+    if stage.room.area > 22 and dice.chance(0.18) and stage.is_free(pose, 0.0, (1.5, 1.5, height)):
+        stage.panel(pose, 0.0, (girth, girth * dice.uniform(1.0, 1.5), height))
     pose, rug = stage.floor_pose(central=True), (dice.uniform(0.6, 2.2), dice.uniform(1, 3), dice.uniform(0.01, 0.035))
     if dice.chance(0.3) and stage.is_free(pose, 0.0, rug, stage.clearances):
         trim.append(cuboid(pose, 0.0, rug))

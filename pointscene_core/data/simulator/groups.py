@@ -6,6 +6,11 @@ from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.stage import Item, Stage, Thing
 
 _WORK_CHAIRS = {"office_chair": 0.72, "dining_chair": 0.25, "stool": 0.03}
+_BEDS = {
+    "bedroom": {"double_bed": 0.6, "single_bed": 0.31, "bunk_bed": 0.06, "loft_bed": 0.03},
+    "dorm": {"single_bed": 0.5, "loft_bed": 0.4, "bunk_bed": 0.1},
+    "hotel": {"double_bed": 0.85, "single_bed": 0.15},
+}
 _SIDE_PIECES = {"side_table": 5, "nightstand": 1, "floor_lamp": 2, "plant": 1.5, "low_bookshelf": 0.7}
 
 
@@ -86,11 +91,19 @@ def workplace(stage: Stage) -> None:
         desks.append(stage.beside(first, desk, dice.sign(), dice.scale(0.01, 0.3)))
         desks += [stage.put(desk, d.pose.moved(-desk.depth - 0.02, 0.0, math.pi)) for d in desks if d]
     for item in filter(None, desks):
-        _equip(stage, item, chair)
+        equip(stage, item, chair)
 
 
-def _equip(stage: Stage, desk: Item, chair: Thing) -> None:
+def equip(stage: Stage, desk: Item, chair: Thing) -> None:
+    """Give a desk its shelves, screens, chair and bin."""
     dice, (piece, depth, width, height) = stage.dice, desk.thing
+    if piece.kind == "desk" and dice.chance(0.4 if stage.room.purpose == "dorm" else 0.07):
+        stage.on_top(desk, stage.draw("hutch")._replace(width=width - 0.04), (0.0, 0.5))
+    elif dice.chance(0.14):
+        above = stage.draw({"wall_shelf": 2, "wall_cabinet": 1})._replace(width=width * dice.uniform(0.6, 1.0))
+        back = desk.pose.moved(-depth / 2 - 0.2)
+        if not stage.room.contains(back.x, back.y):
+            stage.put(above, desk.pose.moved((above.depth - depth) / 2), dice.uniform(1.25, 1.5))
     screen, on_arms = stage.draw("monitor"), dice.uniform(0.08, 0.22) if dice.chance(0.2) else 0.0
     if on_arms:
         span = dice.uniform(0.5, 0.9)
@@ -112,8 +125,8 @@ def _equip(stage: Stage, desk: Item, chair: Thing) -> None:
         stage.on_top(desk, stage.draw("desk_shelf"), (0.0, dice.random()))
     if dice.chance(0.6):
         stage.on_top(desk, stage.draw("keyboard" if screens else "laptop"), (0.85, dice.triangular(0, 1)))
-    if dice.chance(0.4):
-        under = stage.draw({"filing_cabinet": 0.5, "trash_bin": 0.3, "floor_device": 0.2})
+    if dice.chance(0.5):
+        under = stage.draw({"filing_cabinet": 0.4, "trash_bin": 0.35, "floor_device": 0.15, "box": 0.1})
         if under.height < height - 0.05:
             pose = desk.pose.moved((depth - under.depth) / 2 - 0.03, dice.sign() * (width - under.width - 0.14) / 2)
             stage.put(under, pose, ignore=[desk.blocker])
@@ -196,7 +209,7 @@ def wall_screen(stage: Stage) -> None:
 
 def sleeping(stage: Stage) -> None:
     dice = stage.dice
-    for kind in ({"double_bed": 0.6, "single_bed": 0.33, "bunk_bed": 0.07}, "single_bed"):
+    for kind in (_BEDS.get(stage.room.purpose, _BEDS["bedroom"]), "single_bed"):
         bed, item = stage.draw(kind), None
         if dice.chance(0.15 if bed.piece.kind == "double_bed" else 0.6):  # its long side to the wall
             for _ in range(6):
@@ -207,19 +220,27 @@ def sleeping(stage: Stage) -> None:
             for hand in (-1, 1):
                 if dice.chance(0.65):
                     stage.beside(item, stand, hand, dice.uniform(0.02, 0.2))
-            if dice.chance(0.12):
-                stage.beside(item, bed, dice.sign(), dice.uniform(0.7, 1.0))
+            if dice.chance(0.5 if stage.room.purpose == "hotel" else 0.1):
+                any(stage.beside(item, bed, hand, dice.uniform(0.65, 1.0)) for hand in (-1, 1))
+            for _ in range(3 * (bed.piece.kind == "loft_bed")):
+                stored = stage.draw({"dresser": 2, "box": 3, "bag": 2, "mini_fridge": 1, "desk": 1})
+                if stored.height < bed.height - 0.5 and stored.depth < bed.width:
+                    pose = item.pose.moved(dice.uniform(-0.5, 0.5) * max(0.0, bed.depth - stored.width - 0.2))
+                    stage.put(stored, pose.moved(0.0, 0.0, dice.sign() * math.pi / 2), ignore=[item.blocker])
             return
 
 
 def row_of(stage: Stage, kinds: dict[str, float], most: int) -> None:
-    """Up to `most` like pieces along a wall, or now and then out in the room."""
+    """Up to `most` like pieces along a wall, or now and then out in the room. Shelves that touch are one object."""
     dice, thing = stage.dice, stage.draw(kinds)
     if thing.piece.kind == "library_wall" and dice.chance(0.5):
         thing = thing._replace(height=min(stage.plan.height - 0.03, dice.uniform(2.2, 3.2)))
     item = stage.in_open(thing, 0.1) if dice.chance(0.1) else stage.by_wall(thing)
     gap = dice.scale(0.02, 0.4) if thing.piece.shape.label == "chair" else dice.scale(0.005, 0.1)
     hand = dice.sign()
-    for _ in range(dice.randrange(most)):
-        if item:
-            item = stage.beside(item, thing, hand, gap) or stage.beside(item, thing, hand := -hand, gap)
+    row = [item] if item else []
+    for _ in range(dice.randrange(most) if item else 0):
+        if more := stage.beside(row[-1], thing, hand, gap) or stage.beside(row[0], thing, -hand, gap):
+            row.append(more)
+    for other in row[1:] if thing.piece.shape.label == "bookshelf" and gap < 0.06 else ():
+        stage.merge(row[0], other)

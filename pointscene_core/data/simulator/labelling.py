@@ -6,27 +6,30 @@ import numpy as np
 
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.simulator.plan import Plan, Side
-from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
+from pointscene_core.data.simulator.stage import FIRST_ITEM, SHELL, Item, Stage, box_row
 from pointscene_core.labels import LABELS
 
 MOST_OBJECTS, MOST_WALLS = 64, 32
-_LEAST_DEPTH = {"door": 0.1, "window": 0.12, "display": 0.12, "curtain": 0.1, "shower_curtain": 0.1, "picture": 0.06}
-_FLAT = 0.02  # metres: a thinner picture leaves no trace in geometry
+_LEAST_DEPTH = {"door": 0.12, "window": 0.14, "display": 0.12, "curtain": 0.14, "shower_curtain": 0.12, "picture": 0.08}
+_FLUSH = ("picture", "door", "display")  # these can vanish into their wall
+_OF_ANY_SIZE = ("window", "curtain", "bookshelf", "counter", "cabinet")  # a part does not tell how large the whole is
+_RELIEF = 0.008  # metres, beyond the wall's noise, that make a trace
 _REACH = 0.1  # metres past its box within which a point can still be an object's
 _CELL = 0.1  # metres: the grid on which a wall's coverage is counted
 
 
 def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape_rows: Mapping[str, int]) -> Sample:
     x0, y0, x1, y1 = stage.plan.extent
-    margin = 0.0 if stage.plan.is_tile else 0.5
+    margin = 0.0 if stage.plan.is_tile else 0.7
     order = np.argsort(owners, kind="stable")
     starts = np.searchsorted(owners[order], FIRST_ITEM + np.arange(len(stage.items) + 1))
+    step = 1 + len(points) // 20000
+    everything = np.ascontiguousarray(points[::step].T)
+    shell = everything.compress(owners[::step] == SHELL, 1)
     found = []
     for index, item in enumerate(stage.items):
-        x, y, z, depth, width, height, yaw = item.box
+        x, y, z, depth, width, height, _ = item.box
         if item.label not in LABELS or not (x0 - margin < x < x1 + margin and y0 - margin < y < y1 + margin):
-            continue
-        if item.label == "picture" and depth < _FLAT:
             continue
         depth = max(depth, _LEAST_DEPTH.get(item.label, 0.0))
         rows = order[starts[index] : starts[index + 1]]
@@ -35,24 +38,66 @@ def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape
         outside = np.maximum(
             np.maximum(abs(forward) - depth / 2, abs(left) - width / 2), abs(own[:, 2] - z) - height / 2
         )
-        rows = rows[outside < _REACH]
+        rows, forward = rows[outside < _REACH], forward[outside < _REACH]
         face = max(depth * width, width * height, depth * height)
-        if len(rows) >= max(12, face * (18 if item.label == "window" else 45)):
-            found.append((item, rows, (x, y, z, depth, width, height, (yaw + np.pi) % (2 * np.pi) - np.pi)))
-    found = sorted(found, key=lambda entry: -len(entry[1]))[:MOST_OBJECTS]
+        if len(rows) < max(12, face * (18 if item.label == "window" else 45)):
+            continue
+        if item.label in _FLUSH and not _stands_out(item, forward, shell):
+            continue
+        if item.label in _LEAST_DEPTH:
+            depth = max(depth, 2 * _ranked(abs(forward), 0.85))
+        pose, shape = item.pose, shape_rows[item.thing.piece.shape.name] if item.has_shape else -1
+        if item.label in _OF_ANY_SIZE:
+            start, end, top = _seen_part(item, np.concatenate([everything, points[rows].T], 1))
+            if (end - start, top) != (width, height):
+                pose, width, height, shape = pose.moved(0.0, (start + end) / 2), end - start, top, -1
+        pose = pose._replace(yaw=(pose.yaw + np.pi) % (2 * np.pi) - np.pi)
+        found.append((rows, box_row(pose, item.z, (depth, width, height)), LABELS.index(item.label), shape))
+    found = sorted(found, key=lambda entry: -len(entry[0]))[:MOST_OBJECTS]
     instances = np.full(len(points), -1, np.int16)
-    for row, (_, rows, _) in enumerate(found):
-        instances[rows] = row
+    for row, entry in enumerate(found):
+        instances[entry[0]] = row
     return Sample(
         name,
         LABELS,
         points,
-        np.array([box for _, _, box in found], np.float32).reshape(-1, 7),
-        np.array([LABELS.index(item.label) for item, _, _ in found], np.int16),
+        np.array([entry[1] for entry in found], np.float32).reshape(-1, 7),
+        np.array([entry[2] for entry in found], np.int16),
         instances,
         _seen_walls(stage.plan, points),
-        np.array([shape_rows[i.thing.piece.shape.name] if i.has_shape else -1 for i, _, _ in found], np.int32),
+        np.array([entry[3] for entry in found], np.int32),
     )
+
+
+def _ranked(values: np.ndarray, share: float) -> float:
+    """A quantile, without the overhead of `np.quantile`."""
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])
+
+
+def _stands_out(item: Item, forward: np.ndarray, shell: np.ndarray) -> bool:
+    """Whether an item's points, `forward` [n] of its middle, differ from those of `shell` [3, N] around it."""
+    _, _, z, depth, width, height, _ = item.box
+    out, left = item.pose.locate(shell[0], shell[1])
+    beyond = np.maximum(abs(left) - width / 2, abs(shell[2] - z) - height / 2)
+    wall = out[(abs(out) < depth / 2 + 0.08) & (beyond > 0.02) & (beyond < 0.25) & (shell[2] > 0.2)]
+    if len(wall) < 15:
+        return True
+    level = _ranked(wall, 0.5)
+    return _ranked(abs(forward - level), 0.9) > _RELIEF + min(2.4 * _ranked(abs(wall - level), 0.5), 0.035)
+
+
+def _seen_part(item: Item, points: np.ndarray) -> tuple[float, float, float]:
+    """An item's right and left ends and its height, cut back if the map, `points` [3, N], ends well short of them."""
+    _, depth, width, height = item.thing
+    out, left = item.pose.locate(points[0], points[1])
+    up = points[2] - item.z
+    near = (abs(out) < depth / 2 + 0.2) & (abs(left) < width / 2 + 0.11) & (abs(up - height / 2) < height / 2 + 0.11)
+    start, end = max(float(left[near].min()), -width / 2), min(float(left[near].max()), width / 2)
+    top = max(float(up[near].max()), 0.2)
+    if not 0.2 < end - start < 0.75 * width:
+        start, end = -width / 2, width / 2
+    return start, end, top if top < 0.75 * height else height
 
 
 def _seen_walls(plan: Plan, points: np.ndarray) -> np.ndarray:

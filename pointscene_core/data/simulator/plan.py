@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.furniture.dice import Dice
 
 Metres = TypeVar("Metres", float, np.ndarray)
 Corner = tuple[float, float]
@@ -14,9 +14,11 @@ Rectangle = tuple[float, float, float, float]  # x0, y0, x1, y1
 
 # How common each purpose is as a room of its own, and the range of its sides.
 PURPOSES = {
-    "bedroom": (17, 2.6, 5.2), "living": (15, 3.0, 6.5), "office": (19, 2.2, 5.8), "meeting": (8, 3.0, 6.5),
-    "classroom": (4, 4.5, 8.5), "lounge": (5, 3.5, 7.5), "kitchen": (7, 2.3, 5.0), "bathroom": (13, 1.6, 3.6),
-    "corridor": (2, 1.3, 2.4), "storage": (4, 2.0, 5.0), "studio": (10, 4.0, 8.8),
+    "bedroom": (13, 2.6, 5.2), "living": (15, 3.0, 6.5), "office": (17, 2.2, 5.8), "meeting": (7, 3.0, 6.5),
+    "classroom": (3.5, 4.5, 8.5), "lounge": (6, 3.5, 7.5), "kitchen": (8, 2.3, 5.0), "bathroom": (14, 1.45, 3.4),
+    "corridor": (2, 1.3, 2.4), "storage": (2.5, 2.0, 5.0), "studio": (8, 4.0, 8.8), "dorm": (5, 2.8, 5.2),
+    "hotel": (4, 3.3, 6.0), "library": (3.5, 3.5, 8.0), "cubicles": (3.5, 3.5, 8.0), "copy_room": (2.5, 2.2, 4.8),
+    "restroom": (2, 2.6, 5.0),
 }  # fmt: skip
 
 

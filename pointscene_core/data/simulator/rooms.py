@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.data.furniture import CLUTTER, Piece, build_library
+from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.simulator.building import build
-from pointscene_core.data.simulator.dice import Dice
 from pointscene_core.data.simulator.furnishing import furnish
 from pointscene_core.data.simulator.labelling import label
 from pointscene_core.data.simulator.plan import draw_plan

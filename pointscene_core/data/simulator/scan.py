@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from pointscene_core.cloud.thinning import thin
-from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import back_project, render
 from pointscene_core.data.simulator.sensors import Sensor, carry, drifted, measure
-from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage, cuboid
+from pointscene_core.data.simulator.stage import FIRST_ITEM, TRIM, Stage, cuboid
 from pointscene_core.data.simulator.surface import extract, sample_points
 from pointscene_core.data.simulator.volume import close_room, fill_shadows, fuse, smooth
 from pointscene_core.detections import POINT_SPACING
@@ -36,8 +36,10 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
     _deceive(stage, sensor)
     cloud = _map(stage, sensor, bounds, density)
     cloud = _lose_patches(cloud, stage, sensor)
-    points, owners = _add_debris(cloud, bounds, dice) if sensor.unknown == "open" else cloud
-    _warp(points, owners, sensor, dice)
+    if sensor.unknown == "open":
+        cloud = _add_debris(_reflect(cloud, stage, bounds), bounds, dice)
+    points, owners = cloud
+    _warp(points, owners, sensor, stage)
     if cell:
         yaw, shift = dice.uniform(0, math.tau) * dice.chance(0.65), dice.arrays.random(3)
         points, owners = _thinned((np.floor(turn_about_z(points, yaw) / cell + shift), owners), 1.0)
@@ -108,16 +110,36 @@ def _lose_patches(cloud: Cloud, stage: Stage, sensor: Sensor) -> Cloud:
         patches = 0.85 * _waves(points, dice.scale(0.7, 2.0), dice)[0] + 0.53 * _waves(points, 0.3, dice)[0]
         lost = sensor.holes * dice.arrays.lognormal(-0.3, 0.9, FIRST_ITEM + len(stage.items))
         lost[:FIRST_ITEM] = sensor.holes * 0.6
+        lost[_owners(stage, "window")] += dice.choice((0.0, dice.uniform(0.05, 0.45)))
         keep = patches > ndtri(np.minimum(lost, 0.55)).take(owners)
         if dice.chance(0.16):
             (x0, y0, x1, y1), heading = stage.plan.extent, dice.uniform(0, math.tau)
             beyond, _ = Pose((x0 + x1) / 2, (y0 + y1) / 2, heading).locate(points[:, 0], points[:, 1])
             keep &= beyond + 0.12 * patches < dice.uniform(0.08, 0.35) * math.hypot(x1 - x0, y1 - y0)
-        if dice.chance(0.15):
-            keep &= points[:, 2] + 0.1 * patches < dice.uniform(1.6, 2.4)
+        if dice.chance(sensor.stops_short):
+            keep &= points[:, 2] + dice.uniform(0.05, 0.2) * patches < dice.triangular(1.35, 2.5, 2.0)
     if dice.chance(0.12):
         keep &= points[:, 2] < dice.uniform(1.9, stage.plan.height - 0.05)
     return _select(cloud, keep)
+
+
+def _owners(stage: Stage, *kinds: str) -> list[int]:
+    return [owner for owner, item in enumerate(stage.items, FIRST_ITEM) if item.thing.piece.kind in kinds]
+
+
+def _reflect(cloud: Cloud, stage: Stage, bounds: np.ndarray) -> Cloud:
+    """A mirror is a hole, and behind most lies a part of the room's reflection."""
+    for owner in _owners(stage, "mirror"):
+        mirror, (points, owners) = stage.items[owner - FIRST_ITEM], _select(cloud, cloud[1] != owner)
+        _, _, z, _, width, height, yaw = mirror.box
+        out, left = mirror.pose.locate(points[:, 0], points[:, 1])
+        spread = 1 + out / stage.dice.uniform(0.6, 1.5)
+        seen = (out > 0.08) & (out < stage.dice.uniform(-0.5, 2.0))
+        seen &= (abs(left) < spread * width / 2) & (abs(points[:, 2] - z) < spread * height / 2)
+        phantom = points[seen] - out[seen, None] * np.array([2 * math.cos(yaw), 2 * math.sin(yaw), 0], np.float32)
+        phantom = phantom[((phantom > bounds[0]) & (phantom < bounds[1])).all(1) & (len(stage.plan.rooms) == 1)]
+        cloud = np.concatenate([points, phantom]), np.pad(owners, (0, len(phantom)), constant_values=TRIM)
+    return cloud
 
 
 def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
@@ -131,15 +153,22 @@ def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
     return np.concatenate([points, scraps]), np.concatenate([owners, np.zeros(len(scraps), owners.dtype)])
 
 
-def _warp(points: np.ndarray, owners: np.ndarray, sensor: Sensor, dice: Dice) -> None:
-    """Bend the whole map a little, dent its walls and ripple the objects in it."""
+def _warp(points: np.ndarray, owners: np.ndarray, sensor: Sensor, stage: Stage) -> None:
+    """Bend the whole map a little, dent its walls, ripple the objects in it and smear its windows."""
+    dice = stage.dice
+    if sensor.sag:
+        points[:, 2] += _waves(points, dice.uniform(5, 10), dice, 1, 3)[0] * np.float32(sensor.sag)
     if sensor.webbing and dice.chance(0.7):
         dents = np.maximum(_waves(points, dice.uniform(1.2, 3.0), dice)[0] - np.float32(dice.uniform(0.4, 1.2)), 0)
         points += dents[:, None] * (dice.arrays.normal(0, 0.02, 3) * (1, 1, 0.4)).astype(np.float32)
     if sensor.unknown == "open" or dice.chance(0.3):
         points += _waves(points, dice.uniform(3, 8), dice, 3, 4).T * np.float32(dice.uniform(0.0, 0.011))
     rows = np.flatnonzero(owners >= FIRST_ITEM)
-    points[rows] += _waves(points.take(rows, 0), dice.uniform(0.2, 0.5), dice, 3).T * np.float32(sensor.lumps)
+    lumps = np.full(FIRST_ITEM + len(stage.items), sensor.lumps, np.float32)
+    lumps[_owners(stage, "window")] *= dice.scale(1, 4)
+    lumps[_owners(stage, "picture", "door", "whiteboard")] *= 0.5
+    ripples = _waves(points.take(rows, 0), dice.uniform(0.2, 0.5), dice, 3)
+    points[rows] += (ripples * lumps.take(owners.take(rows))).T
 
 
 def _select(cloud: Cloud, keep: np.ndarray) -> Cloud:

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.data.furniture import CLUTTER
-from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.simulator.plan import Pose
-from pointscene_core.data.simulator.render import Cameras, Frames
+from pointscene_core.data.simulator.render import NEAR, Cameras, Frames
 from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
 
-STYLES = {"headset": 0.24, "coarse_mesh": 0.11, "phone": 0.1, "handheld": 0.41, "lidar": 0.07, "robot": 0.07}
+STYLES = {
+    "headset": 0.22, "coarse_mesh": 0.09, "phone": 0.09, "handheld": 0.47, "lidar": 0.05, "robot": 0.06, "frame": 0.02,
+}  # fmt: skip
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 Range = tuple[float, float]
 
@@ -22,7 +24,7 @@ Range = tuple[float, float]
 class Sensor:
     """Lengths are in metres and angles in radians. The defaults are a depth camera in a standing person's hand."""
 
-    stations: int  # places visited in a room of 16 square metres
+    stations: int  # places visited in a room of 16 square metres; 0 takes a single frame
     views: int  # at each station
     pitch: Range
     far: float
@@ -42,13 +44,16 @@ class Sensor:
     webbing: float = 0.0  # learned depth smooths over steps up to this high, which fuses neighbours
     swell: float = 0.0  # the spread of how much whole objects are fattened or eaten away
     lumps: float = 0.004  # the ripple of objects' surfaces
+    stops_short: float = 0.15  # the chance that the map ends at about head height
+    disparity: float = 0.0  # the step of inverse depth, which turns far walls into terraces
+    sag: float = 0.0  # how far the floor bends
 
 
 def draw_sensor(dice: Dice, style: str, hard: bool) -> Sensor:
     sensor = _draw_style(dice, style)
     if not hard:
         return sensor
-    stations = max(1, round(sensor.stations * 0.65))
+    stations = math.ceil(sensor.stations * 0.6)
     return replace(
         sensor, stations=stations, noise=sensor.noise * 1.6, drift=sensor.drift * 1.7, holes=sensor.holes * 1.5 + 0.04,
         lumps=sensor.lumps * 1.5,
@@ -67,15 +72,21 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
         return Sensor(
             dice.randint(7, 12), 5, (0.15 - 0.4 * eye, 0.3 - 0.3 * eye), between(3.5, 8), dice.scale(0.006, 0.03),
             between(0.01, 0.04), between(0, 0.06), eye=(eye, eye), tangent=0.85, voxel=voxel, band=between(0.1, 0.2),
+            disparity=between(0.001, 0.0035) * dice.chance(0.4),
         )  # fmt: skip
+    if style == "frame":
+        return Sensor(0, 1, (-0.5, -0.05), between(5, 8), dice.scale(0.004, 0.02), 0.0, between(0, 0.04),
+                      image=(280, 210), tangent=between(0.55, 0.95), stops_short=0.0,
+                      disparity=between(0.001, 0.0035) * dice.chance(0.7))  # fmt: skip
     if style == "handheld":
-        voxel = between(0.03, 0.042) if dice.chance(0.55) else 0.0
+        voxel = between(0.03, 0.042) if dice.chance(0.6) else 0.0
         top = dice.choice((-0.25, -0.1, 0.05, 0.2, 0.5))
         return Sensor(
             dice.randint(7, 15), dice.randint(4, 6), (-0.95, top), between(2.8, 4.5), dice.scale(0.002, 0.01),
             dice.scale(0.004, 0.03), dice.scale(0.008, 0.12), grazing=between(0.1, 0.3), voxel=voxel,
             image=(84, 64) if voxel else (128, 96),
             band=voxel * between(1.3, 2.2), carving=dice.scale(0.15, 0.8), lumps=between(0.002, 0.008),
+            stops_short=0.35, sag=between(0.005, 0.022) * dice.chance(0.3),
         )  # fmt: skip
     worn = Sensor(
         dice.randint(7, 12), 4, (-0.85, 0.4), between(3.5, 5.5), dice.scale(0.005, 0.02), between(0.003, 0.02), 0.0,
@@ -98,7 +109,7 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
 def carry(stage: Stage, sensor: Sensor) -> Cameras:
     """Views from free places spread over the plan's extent, in the order of a walk around it."""
     dice, (x0, y0, x1, y1) = stage.dice, stage.plan.extent
-    wanted = math.ceil(sensor.stations * max(0.7, (x1 - x0) * (y1 - y0) / 16) ** 0.6)
+    wanted = max(1, math.ceil(sensor.stations * max(0.7, (x1 - x0) * (y1 - y0) / 16) ** 0.6))
     places: list[tuple[float, float]] = []
     for attempt in range(12 * wanted):
         pose = Pose(dice.uniform(x0, x1), dice.uniform(y0, y1), 0.0)
@@ -118,7 +129,9 @@ def carry(stage: Stage, sensor: Sensor) -> Cameras:
         0, 7
     )
     pitch = rng.permutation(np.linspace(*sensor.pitch, len(yaw)))
-    if sensor.pitch[0] < -0.5:  # a person, who looks at things
+    if not sensor.stations:
+        yaw[0], pitch[0] = math.atan2(middle[1] - origins[0, 1], middle[0] - origins[0, 0]), dice(*sensor.pitch)
+    elif sensor.pitch[0] < -0.5:  # a person, who looks at things
         _aim(stage, origins, yaw, pitch)
     turns = Rotation.from_euler("ZYX", np.c_[yaw, -pitch, rng.normal(0, 0.05, len(yaw))]).as_matrix()
     axes = np.stack([-turns[..., 1], -turns[..., 2], turns[..., 0]], 1)
@@ -164,6 +177,9 @@ def measure(frames: Frames, sensor: Sensor, stage: Stage) -> Frames:
         depth = _web(_web(depth, sensor.webbing).swapaxes(1, 2), sensor.webbing).swapaxes(1, 2)
     jitter = rng.random(depth.shape, np.float32) - rng.random(depth.shape, np.float32)
     noisy = depth + jitter * (0.4 + 0.3 * depth) * np.float32(sensor.noise * math.sqrt(6))
+    if sensor.disparity:
+        steps = np.rint(1 / (np.maximum(noisy, NEAR) * np.float32(sensor.disparity)))
+        noisy = 1 / (steps * np.float32(sensor.disparity))
     return replace(frames, depth=noisy * valid)
 
 

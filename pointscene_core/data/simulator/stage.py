@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointscene_core.data.furniture import Piece
-from pointscene_core.data.simulator.dice import Dice
+from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.simulator.plan import Plan, Pose, Side
 from pointscene_core.geometry.overlap import box_iou
 
@@ -49,6 +49,16 @@ class Item:
     def extend(self, *triangles: np.ndarray) -> None:
         self.triangles = np.concatenate([self.triangles, *triangles])
 
+    def grow(self, *triangles: np.ndarray) -> None:
+        """Enlarge the box until it holds these triangles too."""
+        x, y, z = np.concatenate(triangles).reshape(-1, 3).T
+        piece, depth, width, height = self.thing
+        local = np.stack([*self.pose.locate(x, y), z])
+        x0, y0, z0 = np.minimum(local.min(1), (-depth / 2, -width / 2, self.z)).tolist()
+        x1, y1, z1 = np.maximum(local.max(1), (depth / 2, width / 2, self.z + height)).tolist()
+        self.thing, self.z = Thing(piece, x1 - x0, y1 - y0, z1 - z0), z0
+        self.pose = self.pose.moved((x0 + x1) / 2, (y0 + y1) / 2)
+
 
 def box_row(pose: Pose, z: float, size: Sequence[float]) -> tuple[float, ...]:
     return (pose.x, pose.y, z + size[2] / 2, *size, pose.yaw)
@@ -75,7 +85,7 @@ class Stage:
 
     def __init__(self, plan: Plan, pieces: Mapping[str, Sequence[Piece]], dice: Dice, hard: bool) -> None:
         self.plan, self.dice, self.room, self._pieces = plan, dice, plan.rooms[0], pieces
-        self.mess = dice.uniform(1.5, 4.0) if hard else dice.choice((0.1, 0.5, 1.0, 1.5, 2.0, 3.0))
+        self.mess = dice.uniform(1.5, 4.0) if hard else dice.choice((0.1, 0.5, 1.0, 1.0, 1.5, 2.0, 3.0, 4.0))
         self.items: list[Item] = []
         self.fabric: dict[int, list[np.ndarray]] = {SHELL: [], TRIM: []}
         self.clearances: list[int] = []  # blockers that only keep doors and windows free
@@ -116,6 +126,21 @@ class Stage:
     def put(self, thing: Thing, pose: Pose, z: float = 0.0, ignore: Sequence[int] = ()) -> Item | None:
         """Place a thing if it touches none but the blockers in `ignore`."""
         return self.add(thing, pose, z) if self.is_free(pose, z, thing[1:], ignore) else None
+
+    def merge(self, item: Item, other: Item, keeps_shape: bool = False) -> None:
+        """Make two items the one object that a person would see in them."""
+        self.items.remove(other)
+        item.extend(other.triangles)
+        item.grow(other.triangles)
+        item.has_shape &= keeps_shape
+
+    def panel(self, pose: Pose, z: float, size: Sequence[float]) -> bool:
+        """Build a box of no class, such as a partition, if there is room for it."""
+        free = self.is_free(pose, z, size)
+        if free:
+            self.fabric[TRIM].append(cuboid(pose, z, size))
+            self.block(pose, z, size)
+        return free
 
     def lift(self, item: Item, by: float) -> None:
         item.z += by

@@ -1,4 +1,4 @@
-"""Kitchen runs and bathrooms."""
+"""Kitchen runs."""
 
 import math
 
@@ -12,15 +12,22 @@ def kitchen(stage: Stage) -> None:
     """One or two runs of units, with a sink, a refrigerator and wall cabinets."""
     dice = stage.dice
     runs = [run for run in (_run(stage) for _ in range(dice.choice((1, 1, 2)))) if run]
+    if len(runs) == 1 and dice.chance(0.5) and (wing := _wing(stage, runs[0])):
+        runs.append(wing)
     fridge = stage.draw({"refrigerator": 0.9, "mini_fridge": 0.1})
     beside = (stage.beside(run, fridge, hand, dice.uniform(0.02, 0.1)) for run in runs for hand in (1, -1))
-    if dice.chance(0.92) and not any(beside):
-        stage.by_wall(fridge)
+    if dice.chance(0.94) and (placed := next(filter(None, beside), None) or stage.by_wall(fridge)):
+        _build_in(stage, placed)
     if runs and dice.chance(0.9):
-        _sink_into(stage, runs[0], dice.uniform(-0.5, 0.5) * (runs[0].thing.width - 0.9))
+        sink_into(stage, runs[0], dice.uniform(-0.5, 0.5) * (runs[0].thing.width - 0.9))
     for run in runs:
         if dice.chance(0.3):
             stage.beside(run, stage.draw({"stove": 0.8, "washing_machine": 0.2}), dice.sign(), 0.01)
+        if dice.chance(0.25):  # a cooker within the run
+            hob = stage.draw("stove")
+            pose = run.pose.moved(0.02, dice.uniform(-0.5, 0.5) * (run.thing.width - hob.width))
+            if stage.is_free(pose, 0.0, hob[1:], [run.blocker]):
+                stage.merge(run, stage.add(hob._replace(depth=run.thing.depth, height=run.thing.height + 0.04), pose))
         if dice.chance(0.85):
             _hang_cabinets(stage, run)
         for _ in range(dice.count(1 + 2 * stage.mess)):
@@ -29,6 +36,38 @@ def kitchen(stage: Stage) -> None:
         stool = stage.draw("bar_stool")
         for left in (-0.6, 0.0, 0.6)[: dice.randrange(4)]:
             seat(stage, stool, island.pose.moved(island.thing.depth / 2 + 0.2, left), island)
+
+
+def work_counter(stage: Stage) -> None:
+    """A run without a kitchen's fittings, as in a copy room or a laboratory."""
+    if run := _run(stage):
+        if stage.dice.chance(0.7):
+            _hang_cabinets(stage, run)
+        stage.on_top(run, stage.draw("appliance"))
+
+
+def _build_in(stage: Stage, fridge: Item) -> None:
+    """Put a cupboard over some refrigerators, and panels at their sides."""
+    dice, (_, depth, width, height) = stage.dice, fridge.thing
+    above = min(dice.uniform(0.3, 0.6), stage.plan.height - height - 0.08)
+    if height > 1.3 and above > 0.25 and dice.chance(0.45):
+        cupboard = stage.draw("wall_cabinet")._replace(
+            depth=dice.choice((0.33, depth - 0.1)), width=width, height=above
+        )
+        stage.put(cupboard, fridge.pose.moved((cupboard.depth - depth) / 2), height + 0.05)
+        for hand in (-1, 1) if dice.chance(0.4) else ():
+            stage.panel(fridge.pose.moved(-0.04, hand * (width / 2 + 0.012)), 0.0, (depth - 0.08, 0.02, height + above))
+
+
+def _wing(stage: Stage, run: Item) -> Item | None:
+    """The other leg of an L, along the next wall or out into the room."""
+    _, depth, width, _ = run.thing
+    wing = run.thing._replace(width=stage.dice.uniform(0.9, 2.2))
+    for hand in (-1, 1):
+        pose = run.pose.moved((depth + wing.width) / 2, hand * (width - depth) / 2, -hand * math.pi / 2)
+        if item := stage.put(wing, pose):
+            return item
+    return None
 
 
 def _run(stage: Stage) -> Item | None:
@@ -68,69 +107,21 @@ def _hang_cabinets(stage: Stage, run: Item) -> None:
             stage.block(pose, z + cabinet.height, (cabinet.depth, end - start, above))
 
 
-def _sink_into(stage: Stage, host: Item, left: float) -> None:
-    """Let a basin into an item's top, which is laid again around the hole."""
+def sink_into(stage: Stage, host: Item, *lefts: float) -> None:
+    """Let basins into an item's top at the rising offsets `lefts`. The top is laid again around the holes."""
     dice, (_, depth, width, height) = stage.dice, host.thing
     basin = stage.draw("basin")
-    basin = basin._replace(depth=min(basin.depth, depth - 0.06), width=min(basin.width, width - 0.06, 0.85))
+    basin = basin._replace(
+        depth=min(basin.depth, depth - 0.06), width=min(basin.width, width / len(lefts) - 0.06, 0.85)
+    )
     bottom = height - basin.height * (dice.uniform(0.45, 0.6) if dice.chance(0.85) else 0.0)
-    stage.add(basin, host.pose.moved(0.0, left), bottom)
     z = host.triangles[..., 2]
     host.triangles = host.triangles[(z.min(1) < bottom) | (np.ptp(z, axis=1) > 0.015)]
-    rim = (depth - basin.depth) / 2 + 0.02
+    rim, edges = (depth - basin.depth) / 2 + 0.02, [-width / 2]
+    for left in lefts:
+        stage.add(basin, host.pose.moved(0.0, left), bottom)
+        edges += [left - basin.width / 2 + 0.02, left + basin.width / 2 - 0.02]
     for hand in (-1, 1):
-        span = (width - basin.width) / 2 - hand * left + 0.02
-        host.extend(
-            cuboid(host.pose.moved(hand * (depth - rim) / 2), height - 0.03, (rim, width, 0.03)),
-            cuboid(host.pose.moved(0.0, hand * (width - span) / 2), height - 0.03, (depth, span, 0.03)),
-        )
-
-
-def washing(stage: Stage) -> None:
-    dice = stage.dice
-    kind = dice.weighted({"vanity": 0.5, "pedestal_sink": 0.22, "wall_sink": 0.28})
-    thing = stage.draw(kind)
-    z = max(0.0, dice.uniform(0.88, 1.02) - thing.height) if kind == "wall_sink" else 0.0
-    item = stage.by_wall(thing, z, gap=0.005)
-    if item is None:
-        return
-    if kind == "vanity":
-        _sink_into(stage, item, 0.0)
-    elif stage.room.area > 7 and dice.chance(0.4):
-        stage.beside(item, thing, dice.sign(), dice.uniform(0.1, 0.4))
-    if dice.chance(0.3):
-        cabinet = stage.draw("wall_cabinet")._replace(depth=dice.uniform(0.12, 0.22), width=dice.uniform(0.4, 0.9))
-        stage.put(cabinet, item.pose.moved((cabinet.depth - thing.depth) / 2), dice.uniform(1.2, 1.4))
-
-
-def bathing(stage: Stage) -> None:
-    """A tub or a shower tray, most with a curtain."""
-    dice = stage.dice
-    tub = stage.draw("bathtub")
-    if shower := dice.chance(0.15):
-        tub = tub._replace(depth=dice.uniform(0.75, 0.95), width=dice.uniform(0.8, 1.2), height=0.1)
-    item = stage.by_wall(tub, gap=0.005) or stage.by_wall(tub._replace(width=min(tub.width, 1.5)), front=0.1, gap=0.005)
-    if item is None:
-        return
-    if shower:
-        item.label = "clutter"
-    if dice.chance(0.8):
-        span, hem = item.thing.width * dice.uniform(0.25, 1.0), dice.uniform(0.1, 0.45)
-        cloth = stage.draw("shower_curtain")._replace(width=span, height=dice.uniform(1.85, 2.1) - hem)
-        edge = item.pose.moved(tub.depth / 2 + dice.uniform(-0.08, 0.05))
-        stage.add(cloth, edge.moved(0.0, dice.sign() * (item.thing.width - span) / 2), hem)
-        stage.fabric[TRIM].append(cuboid(edge, hem + cloth.height, (0.025, item.thing.width, 0.025)))
-
-
-def lavatory(stage: Stage) -> None:
-    """A toilet, in a large room often between the panels of a stall."""
-    dice = stage.dice
-    item = stage.by_wall(stage.draw("toilet"), front=0.35, gap=dice.uniform(0.01, 0.08))
-    if item and stage.room.area > 6 and dice.chance(0.3):
-        for hand in (-1, 1):
-            pose, size = item.pose.moved(0.7 - item.thing.depth / 2, hand * 0.48, math.pi / 2), (0.03, 1.4, 1.7)
-            if stage.is_free(pose, 0.2, size):
-                stage.fabric[TRIM].append(cuboid(pose, 0.2, size))
-                stage.block(pose, 0.2, size)
-    elif item and dice.chance(0.5):
-        stage.beside(item, stage.draw("trash_bin"), dice.sign(), dice.uniform(0.05, 0.25))
+        host.extend(cuboid(host.pose.moved(hand * (depth - rim) / 2), height - 0.03, (rim, width, 0.03)))
+    for start, end in zip(edges[::2], [*edges[1::2], width / 2], strict=True):
+        host.extend(cuboid(host.pose.moved(0.0, (start + end) / 2), height - 0.03, (depth, end - start, 0.03)))
