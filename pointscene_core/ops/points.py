@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from pointscene_core.ops.backend import family, kernels
+from pointscene_core.ops import backend
+from pointscene_core.ops.backend import kernels
 
 ORIGIN_RADIUS_SQUARED = 1e-3  # pointnet2 takes points this near the origin for padding
 
@@ -59,7 +60,7 @@ def norm_relu_max(features: Tensor, norm: nn.Module) -> Tensor:
 
 
 def _fused(features: Tensor, norm: nn.Module) -> bool:
-    return isinstance(norm, nn.BatchNorm1d) and norm.training and family(features.device) == "gpu"
+    return isinstance(norm, nn.BatchNorm1d) and norm.training and backend.family(features.device) == "gpu"
 
 
 def _geometry(xyz: Tensor, least: int = 0) -> Tensor:
