@@ -74,11 +74,9 @@ def merge_networks(found: Sequence[Detections], classes: tuple[str, ...], tile: 
     boxes, chances, scores, network, row = boxes[order], chances[order], scores[order], network[order], row[order]
     boxes[:, 3:6] = boxes[:, 3:6].clip(MIN_SIZE, MAX_SIZE)
 
-    group = np.empty(len(boxes), np.int64)
-    count = _group(thickened(boxes, MATCHING_THICKNESS), chances, chances.argmax(1), kin, group, np.empty_like(group))
-    members = np.full((count, max(len(found), 1)), -1)  # each network's best detection of each object
-    slots, firsts = np.unique(group * members.shape[1] + network, return_index=True)
-    members.flat[slots] = firsts
+    members = np.full((len(boxes), max(len(found), 1)), -1)  # each network's best detection of each object
+    count = _group(thickened(boxes, MATCHING_THICKNESS), chances, chances.argmax(1), network, kin, members)
+    members = members[:count]
     heard = members >= 0
     weights = scores[members] * heard
     merged = (chances[members] * heard[..., None]).mean(1) @ counted
@@ -116,15 +114,20 @@ def rank(objects: Candidates, classes: tuple[str, ...], min_score: float) -> Can
 
 @njit(cache=True, nogil=True)
 def _group(
-    boxes: np.ndarray, chances: np.ndarray, labels: np.ndarray, kin: np.ndarray, group: np.ndarray, leaders: np.ndarray
+    boxes: np.ndarray, chances: np.ndarray, labels: np.ndarray, network: np.ndarray, kin: np.ndarray, out: np.ndarray
 ) -> int:
-    """Put each detection, best first, with the leader that it overlaps most clearly, or make it a leader."""
+    """Put each detection, best first, with the object that it overlaps most clearly, and return how many there are.
+
+    It is compared with its own network's view of that object if there is one: two tables that one network tells apart
+    stay two, though the other draws one box around both.
+    """
+    leaders = np.empty(len(boxes), np.int64)
     count = 0
     for j in range(len(boxes)):
         b = boxes[j]
-        group[j], clearest = count, 0.0
+        group, clearest = count, 0.0
         for g in range(count):
-            i = leaders[g]
+            i = leaders[g] if out[g, network[j]] < 0 else out[g, network[j]]
             a = boxes[i]
             if 2 * max(abs(a[0] - b[0]), abs(a[1] - b[1])) > max(a[3] + a[4], b[3] + b[4]):
                 continue
@@ -135,8 +138,10 @@ def _group(
             iou = shared / (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared)
             margin = iou - ANY_CLASS_IOU - (SAME_CLASS_IOU - ANY_CLASS_IOU) * alike
             if margin > clearest:
-                group[j], clearest = g, margin
-        if group[j] == count:
+                group, clearest = g, margin
+        if group == count:
             leaders[count] = j
             count += 1
+        if out[group, network[j]] < 0:
+            out[group, network[j]] = j
     return count

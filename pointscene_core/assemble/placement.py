@@ -10,6 +10,7 @@ from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_d
 
 MAX_TRIM = 0.25  # the share of a box that a wall may cut off; past that, the box is pushed
 BEHIND = 0.05  # metres: a box whose centre is farther behind a wall is in another room
+BUILT_IN = 0.12  # metres: a box that reaches farther into a wall, with its centre too, stands in a recess
 WALL_SKIN = 0.04  # metres before a wall, and above the floor, in which points are not furniture's
 OPENING_REACH = 0.8  # metres from the centre of a door or window to its wall: a leaf may stand open
 
@@ -47,6 +48,8 @@ def _push_out(box: list[float], wall: list[float], clearance: float) -> None:
     half_width = (abs(parallel) * box[3] + abs(across) * box[4]) / 2
     # At an outer corner, the wall that needs the smaller move makes it.
     if depth <= 1e-9 or before < -BEHIND or min(along + half_width, length - along + half_width) < depth:
+        return
+    if before < 0 and depth - clearance > BUILT_IN:
         return
     axis, squareness = (3, abs(across)) if abs(across) > abs(parallel) else (4, abs(parallel))
     if squareness > 0.95:

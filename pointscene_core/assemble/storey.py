@@ -20,7 +20,7 @@ from pointscene_core.scene import Mesh, Room, Scene, SceneObject, Wall
 
 __all__ = ["Tile", "assemble_storey"]
 
-MIN_WALL_LENGTH = 0.15  # metres: shorter ones only shape their room's polygon
+MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
 TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
 
 

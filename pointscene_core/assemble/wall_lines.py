@@ -10,14 +10,14 @@ from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
 
 REACH = 1.5  # metres by which a line may be extended to a corner
-SAME_LINE = 0.1  # metres: a smaller step between two pieces is a bump in one wall
+SAME_LINE = 0.12  # metres: a smaller step between two pieces is a bump in one wall
 SAME_DIRECTION = np.cos(np.radians(20))
 SOLID_SUPPORT = 1.0  # a piece with less joins a line, but cannot tie two lines together
 END_BLUR = 0.15  # metres over which a proposal's vote fades to either side of its end
 
 # The worth of a metre of wall is the sum of these, each times its evidence, less the cost, and at most 1.
-COST = 0.33
-VOTED, PRESENT, VOTED_AND_PRESENT, WALLED = 0.28, 0.12, 1.0, 0.8
+COST = 0.45
+VOTED, VOTED_AND_PRESENT, WALLED = 0.55, 1.0, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def build_lines(columns: Columns, pieces: Pieces, height: float) -> Lines:
     directions = wall_directions(lines)
     places = lines.view(complex)[owner, 0] + directions.view(complex)[owner, 0] * ((step + 0.5) * CELL + 1j * offset)
     seen = survey(columns, places.view(float).reshape(-1, 2), directions, counts, height)
-    worth = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + PRESENT * seen.present + WALLED * seen.walled - COST
+    worth = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + WALLED * seen.walled - COST
     return Lines(lines, first, np.minimum(worth, 1), 1 - (1 - vote) * (1 - 0.7 * seen.walled), top)
 
 

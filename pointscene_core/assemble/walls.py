@@ -14,10 +14,10 @@ from pointscene_core.assemble.wall_lines import SAME_LINE, Pieces, build_lines
 from pointscene_core.assemble.wall_tracing import tall_columns, trace_walls
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
 
-MIN_PROPOSAL_SCORE = 0.15
+MIN_PROPOSAL_SCORE = 0.3
 MAX_PROPOSAL_LENGTH = 30.0  # metres: far more than a tile
 PROPOSAL_ERROR, FIT_ERROR = 0.2, 0.06  # metres sideways: of the network's walls, and of those that were fitted once
-TRACED_SCORE = 0.4  # the vote of a long run of tall columns when no network proposes walls
+TRACED_SCORE = 0.35  # the vote of a long run of tall columns when no network proposes walls
 MIN_CHAIN_WORTH = 0.7  # about a metre of wall; a small loop has no loose ends to pay for
 CORNER_SHIFT = 0.4  # metres by which the last fit may move a corner
 CEILING_STEP = 0.6  # metres: joined walls whose tops differ by less get one top
