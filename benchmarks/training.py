@@ -38,7 +38,7 @@ def training(device: torch.device) -> Iterator[Row]:
 
 def _rate(name: str, batch: int, data: Path, device: torch.device, steps: int) -> float:
     settings = {"batch": batch, "data": {"sources": [{"path": str(data)}], "follow": 0}}
-    recipe = read_recipe(RECIPES / f"{name}.yaml", settings)
+    recipe = read_recipe(RECIPES / f"{name}.yaml", settings, on_gpu=device.type == "cuda")
     with training_process(device) as device:
         task, _ = make_task(name.split("_")[0], recipe, data, device)
         stepper = Stepper(task.network, recipe.optimiser)

@@ -8,7 +8,7 @@ import torch
 
 from pointscene_core.geometry.differentiable import iou_and_giou
 from pointscene_core.geometry.overlap import box_iou
-from pointscene_core.layers.attention import Attention, rotary_turns
+from pointscene_core.layers.attention import Attention, attend_in_runs, rotary_turns
 from pointscene_core.layers.box_coding import FootprintCoder, TemplateCoder
 from pointscene_core.layers.dense import Linear, dense_stack, fold_norms
 from pointscene_core.layers.sampling import draw, spread_over
@@ -77,6 +77,14 @@ def test_rotary_attention_does_not_depend_on_the_origin():
 
     torch.testing.assert_close(attend(where), attend(where + 3), atol=1e-4, rtol=0)
     assert not torch.allclose(attend(where), attend(2 * where), atol=1e-2)
+
+
+def test_attending_in_runs_is_attention():
+    torch.manual_seed(0)
+    queries, (keys, values) = torch.randn(2, 3, 5, 8), torch.randn(2, 2, 3, 96, 8)
+    bias = torch.where(torch.rand(2, 1, 5, 96) < 0.5, 0, -torch.inf)
+    expected = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, bias)
+    torch.testing.assert_close(attend_in_runs(queries, keys, values, bias), expected)
 
 
 def test_the_linear_layers_gradients_are_pytorchs():

@@ -1,5 +1,6 @@
 """Recipes, augmentation and the training loop, on tiny networks."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,10 +12,14 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from scipy.spatial import KDTree
 
+from pointscene_core import SceneParser
 from pointscene_core.cli.main import main
 from pointscene_core.data.sample import read_sample, sample_paths, write_sample
+from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
+from pointscene_core.evaluation import evaluate
 from pointscene_core.geometry.differentiable import footprint
 from pointscene_core.labels import LABELS
 from pointscene_core.settings import updated
@@ -60,7 +65,7 @@ def tiny(name, data, **changes):
 
 
 def trained(name, settings, out):
-    run_training(name, read_recipe(None, settings), out, CPU)
+    run_training(name, read_recipe(None, settings, False), out, CPU)
     return read_weights(out, name)
 
 
@@ -76,12 +81,12 @@ def assert_same_weights(a, b):
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
 def test_every_recipe_trains(path, data, tmp_path):
     name = path.stem.split("_")[0]
-    recipe = read_recipe(path, {"steps": 1, "data": {"sources": [{"path": str(data)}]}})
+    recipe = read_recipe(path, {"steps": 1, "data": {"sources": [{"path": str(data)}]}}, False)
     updated(PRESETS[name][recipe.preset], recipe.network)
     if name != "shape":
         small = tiny(name, data, steps=1, network=TINY[name] | recipe.network, init=None)
         small["data"]["follow"] = 0
-        run_training(name, read_recipe(path, small), tmp_path, CPU)
+        run_training(name, read_recipe(path, small, False), tmp_path, CPU)
         assert has_stepped(read_weights(tmp_path, name))
 
 
@@ -100,7 +105,7 @@ def test_every_recipe_trains(path, data, tmp_path):
 def test_a_faulty_recipe_is_named(text, cause, tmp_path):
     (tmp_path / "recipe.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_recipe(tmp_path / "recipe.yaml", {})
+        read_recipe(tmp_path / "recipe.yaml", {}, False)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -187,3 +192,74 @@ def test_fine_tuning_keeps_the_outputs_of_known_classes(name, data, tmp_path):
     key = {"pq": "object_heads.2.classify.weight", "doctr": "classify.weight"}[name]
     assert tuned.classes == ("piano", "chair")
     torch.testing.assert_close(tuned.state[key][1], start.state[key][LABELS.index("chair")])
+
+
+@pytest.mark.acceptance
+def test_the_physical_constraint_cuts_collisions(tmp_path):
+    for split, rooms in (("train", "60"), ("test", "30")):
+        assert main(["simulate", "--out", str(tmp_path / split), "--rooms", rooms, "--split", split]) == 0
+    layers = [
+        {"centres": 512 >> level, "radius": 0.3 * 1.8**level, "neighbours": 16, "widths": [32, 64]}
+        for level in range(4)
+    ]
+    small = {"points": 4096, "candidates": 4096, "abstractions": layers, "width": 64, "heads": 2, "hidden": 128}
+    small = TINY["pq"] | small | {"propagation_width": 64, "object_proposals": 48, "quad_proposals": 48}
+    collisions, objects = [], []
+    for weight in (0.0, PRESETS["pq"]["paper"].physical_weight):
+        settings = tiny("pq", tmp_path / "train", steps=600, network=small | {"physical_weight": weight})
+        settings["data"]["points"], settings["optimiser"] = 16_384, {"rate": 2e-3}
+        trained("pq", settings, tmp_path / str(weight))
+        parser = SceneParser("pq", "cpu", weights=tmp_path / str(weight))
+        collisions.append(evaluate(parser, tmp_path / "test", 0.1, raw=True)["collisions"])
+        found = [parser.detectors[0].detect(read_sample(path).points) for path in sample_paths(tmp_path / "test")]
+        objects.append(sum(np.count_nonzero(f.class_scores.max(1) >= 0.1) for f in found))
+    print(f"without and with the constraint: {collisions} collisions of {objects} objects")
+    assert collisions[1] / objects[1] < 0.8 * collisions[0] / objects[0]
+
+
+def room_with_cones(simulator, seed):
+    """A room's points, and its labels in the form that `prepare own` reads, with two traffic cones on its floor."""
+    room, rng = simulator.room(seed, "handheld"), np.random.default_rng(seed)
+    objects = [
+        {"label": room.classes[label], "center": box[:3].tolist(), "size": box[3:6].tolist(), "yaw": float(box[6])}
+        for label, box in zip(room.labels, room.boxes, strict=True)
+    ]
+    points = room.points
+    for _ in range(2):
+        floor, standing = points[np.abs(points[:, 2]) < 0.03], points[(points[:, 2] > 0.1) & (points[:, 2] < 1.5)]
+        clearance = KDTree(standing[:, :2]).query(floor[:, :2])[0]
+        x, y, _ = floor[rng.choice(np.flatnonzero(clearance >= min(0.4, np.quantile(clearance, 0.9))))].tolist()
+        height, out, angle = rng.uniform(0.6, 0.8), np.sqrt(rng.random(800)), rng.uniform(0, 2 * np.pi, 800)
+        cone = np.column_stack([x + 0.2 * out * np.cos(angle), y + 0.2 * out * np.sin(angle), height * (1 - out)])
+        points = np.concatenate([points, cone + rng.normal(0, 0.004, cone.shape)])
+        objects.append({"label": "cone", "center": [x, y, height / 2], "size": [0.4, 0.4, height]})
+    return points, objects
+
+
+@pytest.mark.acceptance
+def test_fine_tuning_on_ten_rooms_finds_a_new_class_in_an_eleventh(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulator = Simulator(split="test")
+    for seed in range(11):
+        points, objects = room_with_cones(simulator, seed)
+        folder = Path("scans" if seed < 10 else "new")
+        folder.mkdir(exist_ok=True)
+        np.save(folder / f"room{seed}.npy", points)
+        (folder / f"room{seed}.json").write_text(json.dumps({"objects": objects}))
+    assert main(["prepare", "own", "scans", "--out", "own"]) == 0
+    assert main(["simulate", "--out", "simulated", "--rooms", "20"]) == 0
+    for name in ("pq", "doctr"):
+        words = ["--init", "shipped", "--data", "own", "simulated", "--steps", "100", "--out", "weights"]
+        assert main(["train", name, *words]) == 0
+
+    scene = SceneParser(weights="weights").parse(points)
+    cones = [item for item in scene.objects if item.label == "cone"]
+    print(f"cones scored {[round(cone.score, 2) for cone in cones]}")
+    assert len(cones) == 2 and all(len(cone.mesh.faces) == 12 for cone in cones)
+    found = [
+        any(
+            item.label == true["label"] and np.linalg.norm(item.center - true["center"]) < 0.3 for item in scene.objects
+        )
+        for true in objects
+    ]
+    assert all(found[-2:]) and np.mean(found[:-2]) > 0.5  # the old classes are not forgotten

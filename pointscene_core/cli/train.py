@@ -29,9 +29,10 @@ def run(args: argparse.Namespace) -> int:
 
     data = {"sources": args.data and [{"path": path} for path in args.data], "validation": args.validation}
     flags = {name: getattr(args, name) for name in ("steps", "minutes", "batch", "seed", "init")}
-    recipe = read_recipe(args.recipe, _given(flags) | {"data": _given(data)})
+    device = choose_device(args.device)
+    recipe = read_recipe(args.recipe, _given(flags) | {"data": _given(data)}, on_gpu=device.type == "cuda")
     with use_backend(args.ops):
-        scores = run_training(args.network, recipe, args.out, choose_device(args.device))
+        scores = run_training(args.network, recipe, args.out, device)
     print(
         f"{args.network} weights are in {args.out}",
         *(f"{name} {value:.1f}" for name, value in scores.items()),

@@ -1,5 +1,7 @@
 """The post-norm blocks of both decoders, with optional rotary positions."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -7,6 +9,7 @@ from torch.nn import functional as F
 from pointscene_core.layers.dense import Linear
 
 ROTARY_HEAD_WIDTH = 32
+MANY_KEYS = 8192
 Memory = tuple[Tensor, Tensor]
 
 
@@ -18,6 +21,14 @@ def rotary_turns(positions: Tensor) -> Tensor:
     rates = torch.logspace(-1.5, 3.0, 6, base=2.0, device=positions.device)
     angles = torch.cat([(positions[..., :2, None] * rates).flatten(-2), positions[..., 2:] * rates[1:5]], -1)
     return torch.complex(angles.cos(), angles.sin())[:, :, None]
+
+
+def attend_in_runs(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+    """Attention of a few queries to very many keys. PyTorch's kernels give each head one block, which idles a GPU."""
+    logits = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    weights = (logits if bias is None else logits.add_(bias)).softmax(-1, logits.dtype)
+    runs = (math.gcd(keys.shape[2], 32), -1)
+    return (weights.unflatten(-1, runs).transpose(2, 3) @ values.unflatten(2, runs)).sum(2)
 
 
 class Attention(nn.Module):
@@ -42,7 +53,11 @@ class Attention(nn.Module):
     ) -> Tensor:
         """Update `state` [B, Q, width] by what `queries` find in `memory`; `bias` [B, 1, Q, K] joins the logits."""
         dropout = self.dropout if self.training else 0.0
-        found = F.scaled_dot_product_attention(self._split(self.query(queries), turns), *memory, bias, dropout)
+        queries = self._split(self.query(queries), turns)
+        if queries.is_cuda and not self.training and memory[0].shape[2] > MANY_KEYS:
+            found = attend_in_runs(queries, *memory, bias)
+        else:
+            found = F.scaled_dot_product_attention(queries, *memory, bias, dropout)
         return self.norm(state + F.dropout(self.out(found.transpose(1, 2).flatten(2)), dropout))
 
     def _split(self, features: Tensor, turns: Tensor | None) -> Tensor:

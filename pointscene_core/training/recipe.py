@@ -80,9 +80,13 @@ class Recipe:
     optimiser: Optimiser = field(default_factory=Optimiser)
 
 
-def read_recipe(path: Path | None, overrides: dict[str, Any]) -> Recipe:
+CPU_DEFAULTS = Recipe(batch=2, optimiser=Optimiser(rate=5e-4))  # a GPU's batch would take half a minute a step
+
+
+def read_recipe(path: Path | None, overrides: dict[str, Any], on_gpu: bool) -> Recipe:
     """The defaults, changed by a file and then by `overrides`. A length among those replaces the file's."""
-    recipe = _from_file(path) if path else Recipe()
+    defaults = Recipe() if on_gpu else CPU_DEFAULTS
+    recipe = _from_file(path, defaults) if path else defaults
     if overrides.keys() & {"steps", "minutes", "epochs"}:
         recipe = replace(recipe, steps=None, minutes=None, epochs=None)
     recipe = updated(recipe, overrides)
@@ -94,7 +98,7 @@ def read_recipe(path: Path | None, overrides: dict[str, Any]) -> Recipe:
     return recipe
 
 
-def _from_file(path: Path, depth: int = 0) -> Recipe:
+def _from_file(path: Path, defaults: Recipe, depth: int = 0) -> Recipe:
     """A file may start from another, which `extends` names relative to it."""
     try:
         values = yaml.safe_load(path.read_bytes()) or {}
@@ -103,4 +107,4 @@ def _from_file(path: Path, depth: int = 0) -> Recipe:
     if depth > 8:
         raise InputError(f"{path} extends itself")
     base = values.pop("extends", None) if isinstance(values, dict) else None
-    return updated(_from_file(path.parent / str(base), depth + 1) if base else Recipe(), values)
+    return updated(_from_file(path.parent / str(base), defaults, depth + 1) if base else defaults, values)
