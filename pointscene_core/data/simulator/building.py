@@ -9,7 +9,7 @@ from pointscene_core.data.simulator.windows import add_windows
 
 def build(stage: Stage) -> None:
     plan, dice = stage.plan, stage.dice
-    for step in (add_doors, _add_features, add_windows, add_niche):
+    for step in (add_doors, _add_features, add_windows, add_niche, _add_reliefs):
         for stage.room in plan.rooms:
             step(stage)
     skirting = (dice.uniform(0.01, 0.03), dice.uniform(0.06, 0.16)) if dice.chance(0.6) else None
@@ -70,3 +70,21 @@ def _add_features(stage: Stage) -> None:
     pose, rug = stage.floor_pose(central=True), (dice.uniform(0.6, 2.2), dice.uniform(1, 3), dice.uniform(0.01, 0.035))
     if dice.chance(0.3) and stage.is_free(pose, 0.0, rug, stage.clearances):
         trim.append(cuboid(pose, 0.0, rug))
+
+
+def _add_reliefs(stage: Stage) -> None:
+    """Pipes, shallow pilasters and panelling, whose edges are not those of doors or pictures."""
+    dice, height = stage.dice, stage.plan.height
+    for _ in range(dice.count(0.6)):
+        girth = dice.uniform(0.03, 0.1)
+        size = dice.choice(
+            (
+                (girth, girth, height),
+                (dice.uniform(0.02, 0.06), dice.uniform(0.15, 0.7), height),
+                (dice.uniform(0.015, 0.04), dice.uniform(1.2, 3.5), dice.uniform(0.7, 1.3)),
+            )
+        )
+        pose = stage.wall_pose(size[0], size[1], 0.0)
+        if pose and stage.is_free(pose.moved(0.05), 0.0, (size[0] + 0.1, *size[1:])):
+            stage.fabric[TRIM].append(cuboid(pose, 0.0, size))
+            stage.block(pose, 1.0, (*size[:2], max(size[2] - 1.0, 0.01)))  # low furniture may stand tight against it

@@ -125,6 +125,7 @@ def furnish(stage: Stage) -> None:
         _hang(stage, size)
         for item in stage.items[first:]:
             _litter(stage, item)
+            _stow(stage, item)
         for _ in range(dice.count(stage.room.area**0.7 * 0.45 * stage.mess)):
             _drop(stage, dice.weighted(_ON_FLOOR))
         if dice.chance(0.04):
@@ -133,10 +134,13 @@ def furnish(stage: Stage) -> None:
 
 def _drop(stage: Stage, kind: str) -> None:
     thing = stage.draw(kind)
-    if stage.dice.chance(0.7):
+    dice, standing = stage.dice, [item for item in stage.items if item.z == 0 and item.label != "door"]
+    if standing and dice.chance(0.25):
+        stage.beside(dice.choice(standing), thing, dice.sign(), dice.scale(0.005, 0.1))
+    elif dice.chance(0.7):
         stage.by_wall(thing, front=0.0)
     else:
-        stage.in_open(thing, any_yaw=stage.dice.chance(0.6))
+        stage.in_open(thing, any_yaw=dice.chance(0.6))
 
 
 def _hang(stage: Stage, size: float) -> None:
@@ -153,6 +157,20 @@ def _hang(stage: Stage, size: float) -> None:
         lamp = stage.draw("ceiling_lamp")
         if stage.plan.height - lamp.height > 1.55:
             stage.put(lamp, stage.floor_pose(central=True), stage.plan.height - lamp.height)
+
+
+def _stow(stage: Stage, host: Item) -> None:
+    """Things pushed under a table or a desk, and cupboard doors left open."""
+    dice, (piece, depth, width, height) = stage.dice, host.thing
+    if piece.kind in ("dining_table", "console_table", "desk") and dice.chance(0.07 * stage.mess):
+        for _ in range(dice.randint(1, 4)):
+            thing = stage.draw({"box": 4, "bag": 2, "heap": 1, "trash_bin": 1, "floor_device": 1})
+            if thing.height < height - 0.1:
+                pose = host.pose.moved(dice(-0.2, 0.1) * depth, dice(-0.35, 0.35) * width, dice.gauss(0, 0.2))
+                stage.put(thing, pose, ignore=[host.blocker])
+    elif piece.kind in ("wardrobe", "sideboard", "locker") and dice.chance(0.03 * stage.mess):
+        hinge = host.pose.moved(depth / 2 + 0.03, dice.sign() * width / 2, dice(-0.5, 0.5))
+        stage.panel(hinge.moved(0.22), 0.1, (0.42, 0.02, height - 0.12))
 
 
 def _litter(stage: Stage, host: Item) -> None:

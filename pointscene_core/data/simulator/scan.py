@@ -35,6 +35,8 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
     density = 1500 if cell else dice.scale(400, 1800) if dice.chance(0.92) else dice.scale(120, 400)
     _deceive(stage, sensor)
     cloud = _map(stage, sensor, bounds, density)
+    if not cell:  # what follows is smooth, and far cheaper on the thinned map
+        cloud = _thinned(cloud, POINT_SPACING)
     cloud = _lose_patches(cloud, stage, sensor)
     if sensor.unknown == "open":
         cloud = _add_debris(_reflect(cloud, stage, bounds), bounds, dice)
@@ -44,7 +46,8 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
         yaw, shift = dice.uniform(0, math.tau) * dice.chance(0.65), dice.arrays.random(3)
         points, owners = _thinned((np.floor(turn_about_z(points, yaw) / cell + shift), owners), 1.0)
         points = turn_about_z((points + 0.5 - shift) * cell, -yaw).astype(np.float32)
-    return _thinned((points, owners), POINT_SPACING)
+        return _thinned((points, owners), POINT_SPACING)
+    return points, owners
 
 
 def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cloud:
@@ -148,7 +151,7 @@ def _add_debris(cloud: Cloud, bounds: np.ndarray, dice: Dice) -> Cloud:
     extra = [rng.uniform(bounds[0], bounds[1], (dice.choice((0, 0, 0, 0, 0, 0, 20, 200)), 3))]
     for _ in range(dice.choice((0, 0, 3, 12)) if len(points) else 0):
         centre = points[dice.randrange(len(points))] + rng.normal(0, 0.15, 3)
-        extra.append(centre + rng.normal(size=(dice.randint(3, 60), 2)) @ rng.normal(0, 0.03, (2, 3)))
+        extra.append(centre + rng.normal(size=(dice.randint(3, 25), 2)) @ rng.normal(0, 0.03, (2, 3)))
     scraps = np.concatenate(extra, dtype=np.float32)
     return np.concatenate([points, scraps]), np.concatenate([owners, np.zeros(len(scraps), owners.dtype)])
 
@@ -158,6 +161,8 @@ def _warp(points: np.ndarray, owners: np.ndarray, sensor: Sensor, stage: Stage) 
     dice = stage.dice
     if sensor.sag:
         points[:, 2] += _waves(points, dice.uniform(5, 10), dice, 1, 3)[0] * np.float32(sensor.sag)
+    if not sensor.webbing and dice.chance(0.45):  # a depth camera's bias varies over its image
+        points += _waves(points, dice.uniform(0.8, 2.0), dice, 3).T * np.float32(dice.uniform(0.001, 0.005))
     if sensor.webbing and dice.chance(0.7):
         dents = np.maximum(_waves(points, dice.uniform(1.2, 3.0), dice)[0] - np.float32(dice.uniform(0.4, 1.2)), 0)
         points += dents[:, None] * (dice.arrays.normal(0, 0.02, 3) * (1, 1, 0.4)).astype(np.float32)
