@@ -1,5 +1,6 @@
 """Object boxes, walls, rooms and meshes from indoor point clouds."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
     from pointscene_core.stream import SceneStream
 
 __all__ = ["InputError", "Scene", "SceneParser", "SceneStream", "read_cloud", "read_scene", "save_scene"]
+
+# PyTorch's idle threads spin for milliseconds by default, which makes a parse twenty times slower on cores that are
+# shared, as a robot's are with its mapper. OpenMP reads these once, when PyTorch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 _MODULES = {
     "InputError": "errors",

@@ -15,7 +15,7 @@ from pointscene_core.assemble.stacking import stack_storeys
 from pointscene_core.assemble.storey import assemble_storey
 from pointscene_core.assemble.tile import Mesher, Tile
 from pointscene_core.assemble.tracking import Tracker
-from pointscene_core.cloud.levelling import NoRoomError, find_level
+from pointscene_core.cloud.levelling import LevelFrame, NoRoomError, find_levels
 from pointscene_core.cloud.limits import metres_per_unit, up_axis
 from pointscene_core.cloud.memory import MapMemory
 from pointscene_core.cloud.storeys import Storey, bounds, split_storeys
@@ -28,6 +28,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import move_scene
 from pointscene_core.networks import load_networks, memory_guard
 from pointscene_core.scene import Report, Scene
+from pointscene_core.second_look import best_furnished
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
 
@@ -82,21 +83,32 @@ class SceneParser:
         cloud raises `InputError`; one that shows no room gives an empty scene with `report.why_empty`.
         """
         memory, watch = memory or MapMemory(), _Stopwatch()
+
+        def look(latest: LevelFrame) -> tuple[LevelFrame, list[Storey], list[list[Tile]]]:
+            frame = memory.steady_frame(latest)
+            with watch("thin"):
+                storeys = split_storeys(cloud, frame)
+            with watch("detect"):
+                return frame, storeys, self._detect(storeys, memory, progress)
+
         with memory_guard(self.device, "this cloud"):
             with watch("surface"):
                 cloud = surface_points(as_cloud(points, colors, distances))
             try:
                 with watch("level"):
-                    frame = memory.steady_frame(find_level(cloud.points, up, units))
+                    frames = find_levels(cloud.points, up, units)
             except NoRoomError as reason:
                 report = Report(str(self.device), seconds=watch.seconds, why_empty=str(reason))
                 return Scene(
                     up=np.array(up_axis(up) or (0, 0, 1.0)), metres_per_unit=metres_per_unit(units), report=report
                 )
-            with watch("thin"):
-                storeys = split_storeys(cloud, frame)
-            with watch("detect"):
-                tiles = self._detect(storeys, memory, progress)
+            frame, storeys, tiles = look(frames[0])
+            if len(frames) > 1:
+                found = [tile.detections[0] for own in tiles for tile in own]
+                with watch("level"), self._one_tile_in_flight:
+                    better = best_furnished(cloud, frames, found, self.detectors[0])
+                if better is not frames[0]:
+                    frame, storeys, tiles = look(better)
             with watch("assemble"):
                 scene = move_scene(self._assemble(storeys, tiles, self.min_score), frame.to_level.inverse())
         why_empty = "" if scene.objects or scene.walls else self._why_empty(storeys, tiles, scene.up)
@@ -172,7 +184,7 @@ class _Stopwatch:
     def __call__(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds[stage] = time.perf_counter() - start
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - start
 
 
 def _practice_room() -> np.ndarray:

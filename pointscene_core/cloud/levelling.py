@@ -12,10 +12,11 @@ from pointscene_core.cloud.axes import MAX_TILT, PARALLEL, SQUARE, axes_about, m
 from pointscene_core.cloud.floors import find_floors
 from pointscene_core.cloud.limits import UNITS_HINT, check_extent, metres_per_unit, up_axis
 from pointscene_core.cloud.patches import Patches, find_patches, spread_rows
-from pointscene_core.cloud.upright import find_up
+from pointscene_core.cloud.upright import rank_ups
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 
+MAX_DOUBT = 7.0  # log odds against an up direction that is still worth a look
 _ROOM_RADIUS = (0.3, 30.0)  # metres: a cloud without surfaces and outside this range is in other units
 _LEAST_FLAT_AREA = 0.5  # square metres
 _LEAST_DEPTH = 0.25  # metres along every axis
@@ -29,11 +30,13 @@ class NoRoomError(InputError):
 class LevelFrame:
     """`to_level` maps the input's coordinates to it. `floors` are heights in it, the first 0.
 
-    `tilt_degrees` is the angle from up to the nearest of the input's axes.
+    `doubt` is the log odds of the likeliest up direction against this one. `tilt_degrees` is the angle from up to the
+    nearest of the input's axes.
     """
 
     to_level: Similarity
     floors: tuple[float, ...] = (0.0,)
+    doubt: float = 0.0
 
     @property
     def tilt_degrees(self) -> float:
@@ -41,7 +44,15 @@ class LevelFrame:
 
 
 def find_level(points: np.ndarray, up: str = "auto", units: str = "m") -> LevelFrame:
-    """The level frame of finite float64 `points` [N, 3]. `up` is "auto" or an axis within 30 degrees of the truth."""
+    """The likeliest of `find_levels`."""
+    return find_levels(points, up, units)[0]
+
+
+def find_levels(points: np.ndarray, up: str = "auto", units: str = "m") -> list[LevelFrame]:
+    """The level frames that finite float64 `points` [N, 3] may have, likeliest first: one, unless up is in doubt.
+
+    `up` is "auto" or an axis within 30 degrees of the truth.
+    """
     scale, given = metres_per_unit(units), up_axis(up)
     probe = points[spread_rows(len(points), 255)]
     radius = scale * float(np.median(np.linalg.norm(probe - np.median(probe, axis=0), axis=1)))
@@ -50,10 +61,18 @@ def find_level(points: np.ndarray, up: str = "auto", units: str = "m") -> LevelF
     _check_surfaces(patches, len(points), radius)
 
     axis = main_axis(patches, None if given is None else np.array(given))
-    if given is None:
-        axis = refine_axis(patches, find_up(patches, axes_about(patches, axis)))
-    else:
-        _check_axis(patches, axis, up)
+    _check_axis(patches, axis, up)
+    if given is not None:
+        return [_level_about(patches, axis, probe[0], scale, 0.0)]
+    ups, doubts = rank_ups(patches, axes_about(patches, axis))
+    return [
+        _level_about(patches, refine_axis(patches, direction), probe[0], scale, doubt)
+        for direction, doubt in zip(ups, doubts.tolist(), strict=True)
+        if doubt < MAX_DOUBT
+    ]
+
+
+def _level_about(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float, doubt: float) -> LevelFrame:
     axes = axes_about(patches, axis)
     upright = patches.turned(axes)
     _check_size(upright)
@@ -63,8 +82,8 @@ def find_level(points: np.ndarray, up: str = "auto", units: str = "m") -> LevelF
 
     rotation = turn @ tilt @ axes
     shift = turn @ np.append((tilt @ centre)[:2], floors[0])
-    to_level = Similarity(rotation, -scale * rotation @ probe[0] - shift, scale)
-    return LevelFrame(to_level, tuple(floor - floors[0] for floor in floors))
+    to_level = Similarity(rotation, -scale * rotation @ origin - shift, scale)
+    return LevelFrame(to_level, tuple(floor - floors[0] for floor in floors), doubt)
 
 
 def _lying(upright: Patches) -> np.ndarray:
@@ -132,7 +151,10 @@ def _check_surfaces(patches: Patches, count: int, radius: float) -> None:
 def _check_axis(patches: Patches, axis: np.ndarray, up: str) -> None:
     cosines = np.abs(patches.normals @ axis)
     agreeing = patches.areas @ ((cosines > PARALLEL) | ((cosines < SQUARE) & patches.flat))
-    if agreeing < 0.5 * patches.flat_area or axis @ up_axis(up) < np.cos(MAX_TILT + 0.1):
+    if up == "auto":
+        if agreeing < 0.5 * patches.flat_area:  # surfaces at random angles give 0.3
+            raise NoRoomError("saw surfaces at all angles, but no floor or walls: is this noise, or not a room?")
+    elif agreeing < 0.5 * patches.flat_area or axis @ up_axis(up) < np.cos(MAX_TILT + 0.1):
         raise NoRoomError(f"saw no floor or walls that are level within 30 degrees of {up}: set up to auto")
 
 

@@ -35,8 +35,8 @@ _CUSTOMARY_ODDS = np.array([1.0, 0.85, 0.6])
 _CUSTOM_BY_TILT = (0, 3, 6, 20, 30), (3.5, 3.5, 1.0, 1.0, 0.0)  # degrees, log odds
 
 
-def find_up(patches: Patches, axes: np.ndarray) -> np.ndarray:
-    """The row of `axes` [3, 3], or its opposite, that points up."""
+def rank_ups(patches: Patches, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `axes` [3, 3] and their opposites [6, 3], likeliest up first, and the log odds [6] against each."""
     directions = DIRECTIONS @ axes
     tilts = np.degrees(np.arccos((directions @ _CUSTOMARY.T).clip(-1, 1)))
     custom = np.interp(tilts, *_CUSTOM_BY_TILT) @ _CUSTOMARY_ODDS
@@ -44,7 +44,9 @@ def find_up(patches: Patches, axes: np.ndarray) -> np.ndarray:
     # Buildings are seldom much higher than they are wide, but one on its side would pass for a tower of many storeys.
     size = np.ptp(patches.centres.T.copy(), axis=1)
     towering = np.tile(3 * np.log(np.maximum(size / max(1.5 * size.min(), 6.5), 1)), 2)
-    return directions[((height_profiles(patches) * WEIGHTS).sum((1, 2)) + custom - towering).argmax()]
+    odds = (height_profiles(patches) * WEIGHTS).sum((1, 2)) + custom - towering
+    order = np.argsort(-odds, kind="stable")
+    return directions[order], odds.max() - odds[order]
 
 
 def height_profiles(patches: Patches) -> np.ndarray:

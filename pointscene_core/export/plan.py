@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from pointscene_core.export.colors import Color, label_color
 from pointscene_core.export.sheet import INK, MARGIN, PAPER, Sheet, font, mix
-from pointscene_core.export.summary import floor_area, headline
+from pointscene_core.export.summary import caution, floor_area, headline
 from pointscene_core.geometry.boxes import box_corners, object_rows, turn_about_z, wrap_angle
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
 from pointscene_core.geometry.walls import wall_directions, wall_lengths, wall_rows
@@ -28,8 +28,8 @@ _LIGHT = np.array([-0.35, 0.45, 0.82])
 
 
 def plan_png(scene: Scene) -> bytes:
+    parts = [_heading(headline(scene), scene.report.why_empty or caution(scene))]
     scene = _squared(scene)
-    parts = [_heading(headline(scene), scene.report.why_empty)]
     scanned = np.quantile(scene.points, (0.002, 0.998), axis=0) if len(scene.points) else scene.points
     drawn = np.concatenate([scanned, *box_corners(object_rows(scene.objects)), *(w.corners for w in scene.walls)])
     if len(drawn):

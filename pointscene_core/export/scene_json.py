@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.errors import InputError
+from pointscene_core.export.summary import caution
 from pointscene_core.scene import Report, Room, Scene, SceneObject, Wall
 
 FORMAT = 1
@@ -37,6 +38,7 @@ def scene_json(scene: Scene) -> str:
     # `floors` are distances along `up`, so far from the origin they need every digit of it.
     head = {"format": FORMAT, "up": _rounded(scene.up, 15), "metres_per_unit": _rounded(scene.metres_per_unit, 12)}
     head |= {"floors": _rounded(scene.floors)} | ({"why_empty": why} if (why := scene.report.why_empty) else {})
+    head |= {"caution": note} if (note := caution(scene)) else {}
     entries = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
     for key, rows in (("objects", objects), ("walls", walls), ("rooms", rooms)):
         lines = ",".join(f"\n    {json.dumps(row, allow_nan=False)}" for row in rows)
