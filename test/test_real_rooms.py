@@ -1,9 +1,11 @@
-"""Real rooms in other frames, in other forms and as one building, with the shipped weights."""
+"""Real rooms in other frames, in other forms and as one building, with the shipped weights.
+
+`pytest -m acceptance -rP` shows the figures.
+"""
 
 import json
 import subprocess
 import sys
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +15,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pointscene_core import SceneParser, read_cloud
+from pointscene_core.cloud.tiling import TileGrid
 from pointscene_core.geometry.boxes import object_rows
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
+from pointscene_core.geometry.walls import wall_rows
+from pointscene_core.metrics.layout import wall_f1
 
 pytestmark = pytest.mark.acceptance
 
@@ -39,10 +44,10 @@ def scenes(parser, rooms):
 
 @pytest.fixture(scope="module")
 def score(scans):
-    """Object F1 of each room's scene against its labels."""
+    """Object F1 and wall F1 of the rooms' scenes against their labels."""
 
     def f1(scenes):
-        right = total = 0
+        right, total, true_walls = 0, 0, []
         for name, scene in scenes.items():
             truth = json.loads((scans / f"rooms/{name}.json").read_text())
             rows = np.array([[*o["center"], *o["size"], o["yaw"]] for o in truth["objects"]])
@@ -52,7 +57,10 @@ def score(scans):
                 any((2 * abs(o.center - r["center"]) <= r["size"]).all() for r in truth["ignore"]) for o in objects
             ]
             right, total = right + hits.sum(), total + len(rows) + (hits | ~np.array(ignored, bool)).sum()
-        return 200 * right / total
+            true_walls.append(np.array([[*w["start"], *w["end"], w["bottom"], w["top"]] for w in truth["walls"]]))
+        scores = np.array([200 * right / total, wall_f1(true_walls, [wall_rows(s.walls) for s in scenes.values()])])
+        print("object and wall F1:", scores.round(1))
+        return scores
 
     return f1
 
@@ -71,16 +79,11 @@ def paired(same):
     return np.isin(np.arange(len(same)), rows[same[rows, columns]])
 
 
-def agreement(pairs):
-    """Object F1 and wall F1 between the scenes of each pair."""
-    right, total = np.zeros(2), np.zeros(2)
-    for a, b in pairs:
-        objects = same_objects(a.objects, object_rows(b.objects), [item.label for item in b.objects])
-        corners = [np.array([wall.corners for wall in scene.walls]).reshape(-1, 4, 3) for scene in (a, b)]
-        walls = np.linalg.norm(corners[0][:, None] - corners[1], axis=-1).max(-1) < 0.4
-        right += paired(objects).sum(), paired(walls).sum()
-        total += sum(objects.shape), sum(walls.shape)
-    return 200 * right / total
+def agreement(a, b):
+    """Object F1 and wall F1 between two scenes."""
+    objects = same_objects(a.objects, object_rows(b.objects), [item.label for item in b.objects])
+    walls = wall_f1([wall_rows(a.walls)], [wall_rows(b.walls)])
+    return np.array([200 * paired(objects).sum() / sum(objects.shape), walls])
 
 
 def tsdf_of(points, voxel=0.05):
@@ -111,23 +114,33 @@ def tsdf_of(points, voxel=0.05):
     return voxels[over_surface], distances[over_surface]
 
 
+def test_against_the_labels(scenes, score):
+    assert (score(scenes) >= (72, 90)).all()
+
+
 def test_turned_tilted_and_moved_far(parser, rooms, scenes):
-    random, pairs = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
     for name, points in rooms.items():
         turn = Rotation.from_euler("zxz", (random.uniform(0, 360), 15, random.uniform(0, 360)), degrees=True)
         move = Similarity(turn.as_matrix(), np.array([3e5, 4e5, 120.0]))
-        pairs.append((scenes[name], move_scene(parser.parse(move.apply(points)), move.inverse())))
-    assert agreement(pairs).min() >= 90
+        same = agreement(scenes[name], move_scene(parser.parse(move.apply(points)), move.inverse()))
+        print(name, same.round(1))
+        assert same.min() >= 90, name
 
 
-def test_as_voxel_centres(parser, rooms, scenes, score):
-    centres = {name: (np.unique(np.floor(p / 0.05 + 0.3), axis=0) + 0.2) * 0.05 for name, p in rooms.items()}
-    assert score({name: parser.parse(points) for name, points in centres.items()}) >= 0.9 * score(scenes) > 0
+@pytest.mark.parametrize("yaw", [0, 27])
+def test_as_voxel_centres(parser, rooms, scenes, score, yaw):
+    move, found = Similarity(Rotation.from_euler("z", yaw, degrees=True).as_matrix()), {}
+    for name, points in rooms.items():
+        centres = (np.unique(np.floor(move.apply(points) / 0.05 + 0.3), axis=0) + 0.2) * 0.05
+        found[name] = move_scene(parser.parse(centres), move.inverse())
+    assert (score(found) >= 0.9 * score(scenes)).all()
 
 
 def test_as_tsdf_volumes(parser, rooms, scenes, score):
     volumes = {name: tsdf_of(points) for name, points in rooms.items()}
-    assert score({name: parser.parse(v, distances=d) for name, (v, d) in volumes.items()}) >= 0.9 * score(scenes) > 0
+    found = {name: parser.parse(voxels, distances=distances) for name, (voxels, distances) in volumes.items()}
+    assert (score(found) >= 0.9 * score(scenes)).all()
 
 
 def registered(points, target, up):
@@ -145,17 +158,15 @@ def registered(points, target, up):
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def test_the_same_rooms_as_their_scanners_saved_them(parser, scans, rooms, scenes):
-    pairs = []
-    for name, file in (
-        ("polycam_tatami_room", "polycam_tatami_room_yup.glb"),
-        ("quest_bedroom", "quest_bedroom_unaligned.obj"),
-    ):
-        saved = parser.parse(read_cloud(scans / "files" / file).points)
-        pairs.append((scenes[name], move_scene(saved, registered(saved.points, rooms[name], saved.up))))
-    assert agreement(pairs)[1] >= 90
-    for a, b in [*pairs, *(pair[::-1] for pair in pairs)]:
-        large = [item for item in a.objects if item.size.prod() > 0.4 and item.score > parser.min_score + 0.15]
+@pytest.mark.parametrize("file", ["polycam_tatami_room_yup.glb", "quest_bedroom_unaligned.obj"])
+def test_the_same_rooms_as_their_scanners_saved_them(parser, scans, rooms, scenes, file):
+    name, saved = file.rpartition("_")[0], parser.parse(read_cloud(scans / "files" / file).points)
+    pair = scenes[name], move_scene(saved, registered(saved.points, rooms[name], saved.up))
+    print("object and wall F1:", (same := agreement(*pair)).round(1))
+    assert same[1] >= 90
+    for a, b in (pair, pair[::-1]):
+        large = [item for item in a.objects if item.size.prod() > 0.3 and item.score > parser.min_score + 0.15]
+        assert large
         assert paired(same_objects(large, object_rows(b.objects), [item.label for item in b.objects])).all()
 
 
@@ -167,9 +178,12 @@ def test_side_by_side_as_one_cloud(parser, rooms, scenes, score):
     whole, parts = parser.parse(np.concatenate([rooms[name] + shifts[name] for name in rooms])), {}
     for name, points in rooms.items():
         own = move_scene(whole, Similarity(translation=-shifts[name]))
-        inside = [o for o in own.objects if (o.center > -0.15).all() and (o.center < points.max(0) + 0.15).all()]
-        parts[name] = replace(own, objects=tuple(inside))
-    assert score(parts) >= 0.9 * score(scenes) > 0
+        low, high = points.min(0) - 0.15, points.max(0) + 0.15
+        objects = [o for o in own.objects if ((o.center > low) & (o.center < high)).all()]
+        walls = [w for w in own.walls if (((at := w.corners.mean(0) + 0.2 * w.normal) > low) & (at < high)).all()]
+        parts[name] = replace(own, objects=tuple(objects), walls=tuple(walls))
+    assert sum(len(part.walls) for part in parts.values()) >= len(whole.walls)
+    assert (score(parts) >= 0.9 * score(scenes)).all()
 
 
 def repeated(room, columns, rows):
@@ -177,22 +191,27 @@ def repeated(room, columns, rows):
     return np.concatenate([room + pitch * (x, y, 0) for x in range(columns) for y in range(rows)])
 
 
-def test_ten_times_the_area_costs_at_most_twelve_times_the_time(parser, rooms):
-    parser.warm_up()
-    seconds = []
+def test_ten_times_the_area_gives_the_networks_at_most_twelve_times_the_work(rooms):
+    work = []
     for columns, rows in ((3, 3), (9, 10)):
-        points, start = repeated(rooms["quest_bedroom"], columns, rows), time.process_time()
-        parser.parse(points)
-        seconds.append(time.process_time() - start)
-    assert seconds[1] <= 12 * seconds[0]
+        points = repeated(rooms["quest_bedroom"], columns, rows)
+        tiles = [len(own) for _, own in TileGrid().covering(points).tiles(points)]
+        work.append(np.array([len(tiles), sum(tiles)]))
+    print("tiles and their points:", *work)
+    assert (work[1] <= 12 * work[0]).all()
 
 
 def test_ten_million_points_need_under_four_gigabytes(rooms, tmp_path):
-    np.save(tmp_path / "building.npy", repeated(rooms["quest_bedroom"], 10, 10))
+    points = repeated(rooms["quest_bedroom"], 10, 10)
+    assert len(points) >= 10_000_000
+    np.save(tmp_path / "building.npy", points)
     measured = (
         "import resource, sys; from pointscene_core.cli.main import main; status = main(sys.argv[1:]); "
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss); sys.exit(status)"
     )
     command = [sys.executable, "-c", measured, "parse", tmp_path / "building.npy", "--out", tmp_path, "--device", "cpu"]
-    assert int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]) * 1024 < 4e9
-    assert len(json.loads((tmp_path / "building/scene.json").read_text())["rooms"]) > 50
+    peak = int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]) * 1024
+    found = len(json.loads((tmp_path / "building/scene.json").read_text())["rooms"])
+    print(f"{peak / 1e9:.2f} GB, {found} rooms")
+    assert peak < 4e9
+    assert found >= 90

@@ -166,5 +166,6 @@ def test_objects_keep_one_id_over_a_walk_of_fifty_growing_clouds():
 
     simulator, parser = Simulator(split="test"), SceneParser()
     ids = [names for seed in range(6) for names in walk(simulator.room(seed), SceneStream(parser))]
+    print(sum(len(names) == 1 for names in ids), "of", len(ids), "objects kept one id")
     assert len(ids) >= 40
     assert np.mean([len(names) == 1 for names in ids]) >= 0.95
