@@ -11,7 +11,7 @@ from pointscene_core.cloud.tiling import TileGrid
 from pointscene_core.detections import Detections, Detector
 from pointscene_core.labels import IN_WALL
 
-ODDS_PER_PIECE = 4.0  # the log odds that one sure piece of furniture gives to its frame
+ODDS_PER_PIECE = 8.0  # the log odds that one sure piece of furniture gives to its frame
 CONVINCING = 2.0  # sure pieces in one tile, with which no other frame is tried
 
 

@@ -80,6 +80,13 @@ def test_a_part_of_an_object_is_marked_down():
     assert summary(scene) == [("table", 0.9)]
 
 
+def test_neighbours_stay_two_when_one_network_draws_one_box_around_both():
+    left, right, both = spanning(1, 2.4), spanning(2.4, 3.8), spanning(1, 3.8)
+    apart = says((left, {"table": 0.9}), (right, {"table": 0.8}))
+    scene = assemble(np.concatenate([shell(left), shell(right)]), apart, says((both, {"table": 0.95})), min_score=0.35)
+    assert (box_iou(object_rows(scene.objects), np.array([left, right])).diagonal() > 0.6).tolist() == [True, True]
+
+
 def test_other_classes_need_no_configuration():
     classes = ("pallet", "forklift")
     networks = [says((TABLE, {"forklift": score}), classes=classes) for score in (0.9, 0.5)]
@@ -130,6 +137,14 @@ def test_furniture_leaves_the_walls_and_floor_but_a_window_stays_in_its_wall():
     assert holders == [pytest.approx(-1, abs=0.01)]
     ids = [thing.id for thing in (*scene.objects, *scene.walls, *scene.rooms)]
     assert ids == list(range(1, 9))
+
+
+def test_a_shelf_in_a_recess_stays_on_its_points():
+    shelf, points = np.array([2, -0.03, 1, 0.3, 0.8, 2, np.pi / 2]), shell(ROOM, 60_000)
+    points = np.concatenate([points[~points_in_boxes(points, shelf[None])[0]], shell(shelf)])
+    scene = assemble(points, says((shelf, {"bookshelf": 0.9}), walls=WALLS, wall_scores=np.ones(4)))
+    assert len(scene.walls) == 4
+    np.testing.assert_allclose(object_rows(scene.objects), [shelf])
 
 
 def test_a_display_that_the_scan_merged_with_its_wall_still_gets_points():

@@ -1,5 +1,6 @@
 """The command line, with the shipped weights."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,13 @@ def test_help_lists_every_command_without_a_heavy_import():
     )
     assert all(f"    {command} " in run.stdout for command in COMMANDS)
     assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"numpy", "torch", "numba"}
+
+
+@pytest.mark.parametrize(("given", "used"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
+def test_idle_threads_sleep_unless_the_user_says_otherwise(given, used):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name} | given
+    command = [sys.executable, "-c", "import os, pointscene_core; print(os.environ['OMP_WAIT_POLICY'])"]
+    assert subprocess.check_output(command, env=environment, text=True).strip() == used
 
 
 def test_no_two_inputs_share_a_folder(tmp_path):

@@ -11,7 +11,7 @@ from pointscene_core import InputError, read_cloud, read_scene, save_scene
 from pointscene_core.export import save
 from pointscene_core.export.colors import label_color
 from pointscene_core.export.scene_json import scene_json
-from pointscene_core.export.summary import summary
+from pointscene_core.export.summary import caution, summary
 from pointscene_core.geometry.similarity import Similarity, move_scene
 from pointscene_core.geometry.walls import walls_from_rows
 from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
@@ -100,3 +100,17 @@ def test_the_summary_gives_metres_and_doubts_a_wrong_scale(scene):
     assert "20.0 sq m, 2.50 m high, 4 walls" in "\n".join(summary(move_scene(scene, Similarity(scale=100.0))))
     in_feet = replace(move_scene(scene, Similarity(scale=3.28)), metres_per_unit=1.0)
     assert "--units" in "\n".join(summary(in_feet))
+
+
+def test_a_scene_that_nothing_confirms_carries_a_caution(scene):
+    on_its_side = Similarity(Rotation.from_euler("x", -90, degrees=True).as_matrix())
+    bare = replace(scene, objects=scene.objects[1:])
+    assert not any(map(caution, (scene, bare, move_scene(scene, on_its_side), Scene())))
+    assert "which way is up" in json.loads(scene_json(move_scene(bare, on_its_side)))["caution"]
+    assert "indoors" in caution(replace(bare, rooms=()))
+
+
+def test_the_summary_says_how_much_of_a_room_has_no_wall(scene):
+    assert "open" not in "".join(summary(scene))
+    room = replace(scene.rooms[0], walls=(3, 4, 5))
+    assert "3 walls, open along 4.0 m" in "".join(summary(replace(scene, rooms=(room,))))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from pointscene_core import InputError, SceneParser, SceneStream, save_scene
 from pointscene_core.cli import main, parse
 from pointscene_core.cloud import limits
+from pointscene_core.cloud.levelling import find_level
 from pointscene_core.detections import Detections
 
 
@@ -147,6 +149,23 @@ def test_an_empty_scene_says_why(parser, points, cause, up):
     scene = parser.parse(points, up=up)
     assert not scene.objects and not scene.walls
     assert re.search(cause, scene.report.why_empty)
+
+
+@pytest.mark.parametrize("up", ["auto", "z"])
+def test_noise_with_chance_planes_in_it_has_no_walls(parser, up):
+    scene = parser.parse(np.random.default_rng(0).random((100_000, 3)) * (6, 5, 3), up=up)
+    assert not scene.walls and "no floor or walls" in scene.report.why_empty
+
+
+@pytest.mark.parametrize(("order", "calls"), [(("z", "-z"), 1), (("-z", "z"), 3)])
+def test_the_furniture_settles_a_doubt_about_up(parser, monkeypatch, order, calls):
+    room = hall(8, ROW[:4])
+    frames = [replace(find_level(room, up), doubt=5.0 * rank) for rank, up in enumerate(order)]
+    monkeypatch.setattr("pointscene_core.parser.find_levels", lambda *given: frames)
+    scene = parser.parse(room)
+    assert_at(scene, ROW[:4])
+    assert scene.up[2] > 0.999
+    assert parser.detectors[0].calls == calls
 
 
 def test_a_tsdf_gives_the_scene_of_its_surface(parser):

@@ -128,6 +128,13 @@ def test_turned_tilted_and_moved_far(parser, rooms, scenes):
         assert same.min() >= 90, name
 
 
+def test_half_rooms_are_the_right_way_up(parser, rooms):
+    halves = [p[side * (p - p.mean(0))[:, axis] > 0] for p in rooms.values() for axis in (0, 1) for side in (1, -1)]
+    upright = [parser.parse(points).up[2] > 0.99 for points in halves]
+    print(sum(upright), "of", len(halves))
+    assert np.mean(upright) >= 0.9
+
+
 @pytest.mark.parametrize("yaw", [0, 27])
 def test_as_voxel_centres(parser, rooms, scenes, score, yaw):
     move, found = Similarity(Rotation.from_euler("z", yaw, degrees=True).as_matrix()), {}

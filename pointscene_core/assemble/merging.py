@@ -75,7 +75,7 @@ def merge_networks(found: Sequence[Detections], classes: tuple[str, ...], tile: 
     boxes[:, 3:6] = boxes[:, 3:6].clip(MIN_SIZE, MAX_SIZE)
 
     members = np.full((len(boxes), max(len(found), 1)), -1)  # each network's best detection of each object
-    count = _group(thickened(boxes, MATCHING_THICKNESS), chances, chances.argmax(1), network, kin, members)
+    count, spanning = _group(thickened(boxes, MATCHING_THICKNESS), chances, chances.argmax(1), network, kin, members)
     members = members[:count]
     heard = members >= 0
     weights = scores[members] * heard
@@ -86,7 +86,8 @@ def merge_networks(found: Sequence[Detections], classes: tuple[str, ...], tile: 
     every = np.arange(count)
     front = boxes[members[every, (weights * np.where(has_code, CODE_BONUS, 1)).argmax(1)], 6]
     same_front = np.abs(wrap_angle(boxes[members, 6] - front[:, None])) < np.pi / 4
-    fused = (facing_like(boxes[members], front[:, None]) * weights[..., None]).sum(1) / weights.sum(1)[:, None]
+    say = weights * (1 - spanning[members])
+    fused = (facing_like(boxes[members], front[:, None]) * say[..., None]).sum(1) / say.sum(1)[:, None]
 
     def best_of(usable: np.ndarray) -> np.ndarray:
         best = (weights * usable).argmax(1)
@@ -115,33 +116,41 @@ def rank(objects: Candidates, classes: tuple[str, ...], min_score: float) -> Can
 @njit(cache=True, nogil=True)
 def _group(
     boxes: np.ndarray, chances: np.ndarray, labels: np.ndarray, network: np.ndarray, kin: np.ndarray, out: np.ndarray
-) -> int:
-    """Put each detection, best first, with the object that it overlaps most clearly, and return how many there are.
+) -> tuple[int, np.ndarray]:
+    """Put each detection, best first, with the object that it overlaps most clearly.
 
-    It is compared with its own network's view of that object if there is one: two tables that one network tells apart
-    stay two, though the other draws one box around both.
+    Two tables that one network tells apart stay two, though the other draws one box around both. Returns the number of
+    objects, and for each detection [K] the chance that it is such a box.
     """
-    leaders = np.empty(len(boxes), np.int64)
+    leaders, spanning = np.empty(len(boxes), np.int64), np.zeros(len(boxes))
     count = 0
     for j in range(len(boxes)):
-        b = boxes[j]
         group, clearest = count, 0.0
         for g in range(count):
-            i = leaders[g] if out[g, network[j]] < 0 else out[g, network[j]]
-            a = boxes[i]
-            if 2 * max(abs(a[0] - b[0]), abs(a[1] - b[1])) > max(a[3] + a[4], b[3] + b[4]):
+            i, own = leaders[g], out[g, network[j]]
+            if 2 * max(abs(boxes[i, 0] - boxes[j, 0]), abs(boxes[i, 1] - boxes[j, 1])) > max(
+                boxes[i, 3] + boxes[i, 4], boxes[j, 3] + boxes[j, 4]
+            ):
                 continue
-            alike = kin[labels[i], labels[j]]
-            if alike >= 0:
-                alike = max(alike, chances[j, labels[i]] / chances[j, labels[j]])
-            shared = shared_volume(a, b)
-            iou = shared / (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared)
-            margin = iou - ANY_CLASS_IOU - (SAME_CLASS_IOU - ANY_CLASS_IOU) * alike
-            if margin > clearest:
+            margin = _margin(boxes, chances, labels, kin, i, j)
+            if margin > 0 and own >= 0 and _margin(boxes, chances, labels, kin, own, j) <= 0:
+                spanning[i] = max(spanning[i], chances[j, labels[j]])
+            elif margin > clearest:
                 group, clearest = g, margin
         if group == count:
             leaders[count] = j
             count += 1
         if out[group, network[j]] < 0:
             out[group, network[j]] = j
-    return count
+    return count, spanning
+
+
+@njit(cache=True, nogil=True)
+def _margin(boxes: np.ndarray, chances: np.ndarray, labels: np.ndarray, kin: np.ndarray, i: int, j: int) -> float:
+    """By how much the IoU of two detections exceeds that at which they are one object."""
+    a, b, alike = boxes[i], boxes[j], kin[labels[i], labels[j]]
+    if alike >= 0:
+        alike = max(alike, chances[j, labels[i]] / chances[j, labels[j]])
+    shared = shared_volume(a, b)
+    iou = shared / (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared)
+    return iou - ANY_CLASS_IOU - (SAME_CLASS_IOU - ANY_CLASS_IOU) * alike

@@ -77,7 +77,7 @@ def match_objects(tracks: list[ObjectTrack], boxes: np.ndarray, labels: list[str
     nearness = 1 - np.linalg.norm(old[i, :3] - new[j, :3], axis=1) / MAX_MOVE
     affinity = np.where(alike & recent, np.maximum(affinity, MIN_AFFINITY + nearness / 100), affinity)
     # Where a repeated detection has left two tracks on one object, the established one must go on winning.
-    standing = np.array([track.hits / (track.hits + 2 + track.misses) for track in tracks])[i]
+    standing = np.sqrt([track.hits / (track.hits + 2 + track.misses) for track in tracks])[i]
     return best_pairs(i, j, np.where(affinity >= MIN_AFFINITY, affinity * standing, 0.0))
 
 

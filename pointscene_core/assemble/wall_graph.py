@@ -16,7 +16,7 @@ from pointscene_core.geometry.pairs import near_pairs, near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
 
 # In the units of `Lines.worth` times metres. Corners that are not square cost more, sharp ones most.
-LOOSE_END, CORNER, JOG, THROUGH = 0.25, 0.06, 0.25, 0.1
+LOOSE_END, CORNER, JOG, THROUGH = 0.3, 0.06, 0.25, 0.1
 SURE = 0.6  # the belief in a wall that another should not pass through
 JOG_SLACK = 0.4  # metres by which the ends that a jog joins may miss each other along their lines
 INSET = 0.01  # metres into their rooms at which lines are crossed, so a thin partition's faces come in the right order

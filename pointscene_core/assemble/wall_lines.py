@@ -16,8 +16,8 @@ SOLID_SUPPORT = 1.0  # a piece with less joins a line, but cannot tie two lines 
 END_BLUR = 0.15  # metres over which a proposal's vote fades to either side of its end
 
 # The worth of a metre of wall is the sum of these, each times its evidence, less the cost, and at most 1.
-COST = 0.45
-VOTED, VOTED_AND_PRESENT, WALLED = 0.55, 1.0, 0.8
+COST = 0.42
+VOTED, VOTED_AND_PRESENT, WALLED = 0.45, 1.0, 0.8
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Find the objects, walls and rooms in cloud files, meshes or bags."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -43,12 +44,17 @@ def load_parser(args: argparse.Namespace) -> "SceneParser":
 
 
 def run(args: argparse.Namespace) -> int:
-    from pointscene_core.cloud.reading import read_cloud
-    from pointscene_core.export.save import FILES
+    gc.disable()  # the libraries make many lasting objects: searching them for garbage is a quarter of a short run
+    try:
+        from pointscene_core.cloud.reading import read_cloud
+        from pointscene_core.export.save import FILES
 
+        args.out.mkdir(parents=True, exist_ok=True)
+        parser, failed = load_parser(args), False
+    finally:
+        gc.freeze()
+        gc.enable()
     inputs = {path.resolve() for path in args.inputs}
-    args.out.mkdir(parents=True, exist_ok=True)
-    parser, failed = load_parser(args), False
     for path, name in zip(args.inputs, folder_names(args.inputs), strict=True):
         try:
             if lost := [args.out / name / file for file in FILES if (args.out / name / file).resolve() in inputs]:

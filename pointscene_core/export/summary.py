@@ -36,10 +36,11 @@ def caution(scene: Scene) -> str:
             f"the tallest wall is {max(heights):.1f} m high: "
             "check --units, --up and that the scan is indoors and has true scale"
         )
-    if scene.objects and not scene.walls:
-        return "no wall was found: outdoors, or on a lone object, the labels are not to be trusted"
-    furnished = any(item.score >= _SURE and item.label not in IN_WALL for item in scene.objects)
-    if scene.walls and not furnished and scene.up[2] < np.abs(scene.up).max():  # up is not +z
+    if not (scene.objects or scene.walls) or any(o.score >= _SURE and o.label not in IN_WALL for o in scene.objects):
+        return ""
+    if not scene.rooms:
+        return "there is neither a room nor clear furniture: check --up, and that the scan is indoors"
+    if scene.up[2] < np.abs(scene.up).max():  # not +z
         return "no furniture is clear enough to confirm which way is up: check it, and the scan's scale"
     return ""
 
