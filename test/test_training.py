@@ -198,23 +198,20 @@ def test_fine_tuning_keeps_the_outputs_of_known_classes(name, data, tmp_path):
 def test_the_physical_constraint_cuts_collisions(tmp_path):
     for split, rooms in (("train", "60"), ("test", "30")):
         assert main(["simulate", "--out", str(tmp_path / split), "--rooms", rooms, "--split", split]) == 0
-    layers = [
-        {"centres": 512 >> level, "radius": 0.3 * 1.8**level, "neighbours": 16, "widths": [32, 64]}
-        for level in range(4)
-    ]
-    small = {"points": 4096, "candidates": 4096, "abstractions": layers, "width": 64, "heads": 2, "hidden": 128}
-    small = TINY["pq"] | small | {"propagation_width": 64, "object_proposals": 48, "quad_proposals": 48}
-    collisions, objects = [], []
+    collisions, scores = [], []
     for weight in (0.0, PRESETS["pq"]["paper"].physical_weight):
-        settings = tiny("pq", tmp_path / "train", steps=600, network=small | {"physical_weight": weight})
-        settings["data"]["points"], settings["optimiser"] = 16_384, {"rate": 2e-3}
-        trained("pq", settings, tmp_path / str(weight))
-        parser = SceneParser("pq", "cpu", weights=tmp_path / str(weight))
-        collisions.append(evaluate(parser, tmp_path / "test", 0.1, raw=True)["collisions"])
-        found = [parser.detectors[0].detect(read_sample(path).points) for path in sample_paths(tmp_path / "test")]
-        objects.append(sum(np.count_nonzero(f.class_scores.max(1) >= 0.1) for f in found))
-    print(f"without and with the constraint: {collisions} collisions of {objects} objects")
-    assert collisions[1] / objects[1] < 0.8 * collisions[0] / objects[0]
+        rooms = {"sources": [{"path": str(tmp_path / "train")}]}
+        trained(
+            "pq",
+            {"init": "shipped", "steps": 60, "data": rooms, "network": {"physical_weight": weight}},
+            out := tmp_path / str(weight),
+        )
+        report = evaluate(SceneParser("pq", "cpu", weights=out), tmp_path / "test", 0.35, raw=True)
+        collisions.append(report["collisions"])
+        scores.append(report["at_min_score"]["F1"])
+    print(f"without and with the constraint: {collisions} collisions, object F1 {scores}")
+    assert collisions[1] < 0.7 * collisions[0]
+    assert scores[1] > scores[0] - 5  # not by finding less
 
 
 def room_with_cones(simulator, seed):

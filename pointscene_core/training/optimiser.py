@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from pointscene_core.training.recipe import Optimiser
+from pointscene_core.training.transfer import CLASS_LAYER
 
 DECODER = ("decoder.", "project_")
 MOMENTUM = 0.95
@@ -36,7 +37,8 @@ class Stepper:
         groups: dict[tuple[float, bool], list[Tensor]] = defaultdict(list)
         self.matrices: dict[tuple[float, int, int], list[Tensor]] = defaultdict(list)
         for name, parameter in named.items():
-            rate = settings.decoder_rate if settings.decoder_rate and name.startswith(DECODER) else settings.rate
+            own = settings.class_rate if CLASS_LAYER in name else name.startswith(DECODER) and settings.decoder_rate
+            rate = own or settings.rate
             if settings.muon and parameter.ndim in (2, 3) and min(parameter.shape[-2:]) >= HIDDEN:
                 self.matrices[rate, *parameter.flatten(0, -2).shape].append(parameter)  # type: ignore[index]
             else:

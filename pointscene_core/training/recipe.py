@@ -47,6 +47,7 @@ class Augmentation:
 class Optimiser:
     rate: float = 2e-3
     decoder_rate: float | None = None  # PQ-Transformer's decoder and projections
+    class_rate: float | None = None  # the layers that put out classes
     final_rate: float = 0.0
     weight_decay: float = 0.05
     betas: tuple[float, float] = (0.9, 0.98)

@@ -27,6 +27,7 @@ from pointscene_core.training.task import Task
 from pointscene_core.training.transfer import transfer
 from pointscene_core.weights.store import SHIPPED, read_weights, weights_path
 
+NEW_CLASS_RATE = 5e-3  # at a fine-tuning rate, a new class would need thousands of steps to outscore the old ones
 PRESETS: dict[str, dict[str, Any]] = {"pq": PQ_PRESETS, "doctr": DOCTR_PRESETS, "shape": SHAPE_PRESETS}
 
 
@@ -35,6 +36,9 @@ def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> 
     with training_process(device) as device:
         torch.manual_seed(recipe.seed)  # every process starts from the same weights
         task, samples = make_task(name, recipe, out, device)
+        is_new = recipe.init and set(task.classes) - set(read_weights(_folder(recipe.init), name).classes)
+        if is_new and recipe.optimiser.class_rate is None:
+            recipe = replace(recipe, optimiser=replace(recipe.optimiser, class_rate=NEW_CLASS_RATE))
         if recipe.epochs:
             processes = distributed.get_world_size() if distributed.is_initialized() else 1
             recipe = replace(recipe, steps=recipe.epochs * math.ceil(samples / (recipe.batch * processes)))

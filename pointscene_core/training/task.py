@@ -14,7 +14,11 @@ class Task(Protocol):
     through tensors that `prepare` overwrites in place. Both draw random numbers from PyTorch, which the loop seeds.
     """
 
-    network: nn.Module
+    @property
+    def network(self) -> nn.Module: ...
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
 
     def prepare(self, progress: float) -> None:
         """Choose the next batch. `progress` runs from 0 to 1 over the run."""

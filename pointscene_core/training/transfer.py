@@ -6,9 +6,11 @@ from torch import nn
 from pointscene_core.errors import InputError
 from pointscene_core.weights.store import Weights
 
+CLASS_LAYER = "classify."
+
 
 def transfer(weights: Weights, network: nn.Module, classes: tuple[str, ...]) -> None:
-    """Copy every tensor that fits. Class outputs follow their labels; those of new classes start fresh and unlikely."""
+    """Copy every tensor that fits. Class outputs follow their labels; those of new classes start at the mean."""
     own = network.state_dict()
     shared = [label for label in classes if label in weights.classes]
     copied = 0
@@ -16,10 +18,9 @@ def transfer(weights: Weights, network: nn.Module, classes: tuple[str, ...]) -> 
         for name, given in weights.state.items():
             if name not in own:
                 continue
-            if "classify." in name and given.shape[1:] == own[name].shape[1:]:
+            if CLASS_LAYER in name and given.shape[1:] == own[name].shape[1:]:
                 extra = range(-1, len(weights.classes) - len(given) - 1, -1)  # outputs that follow the classes'
-                if name.endswith("bias"):
-                    own[name].fill_(given.min())
+                own[name][:] = given[: len(weights.classes)].float().mean(0)
                 own[name][[*map(classes.index, shared), *extra]] = given[
                     [*map(weights.classes.index, shared), *extra]
                 ].to(own[name])
