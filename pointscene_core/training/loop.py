@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
@@ -37,12 +37,12 @@ def train(name: str, task: Task, recipe: Recipe, out: Path) -> dict[str, float]:
         write_checkpoint(checkpoint, recipe, state, done)
         task.save(out)
         scores = task.validate()
-        task.network.train()
+        _set_training(task.network, recipe)
         for key, value in scores.items():
             log.add_scalar(f"validation/{key}", value, done.steps)
         return scores
 
-    task.network.train()
+    _set_training(task.network, recipe)
     while (share := done.share(recipe)) < 1:
         torch.manual_seed(hash((recipe.seed, done.steps, rank)) % 2**63)  # so a resumed run draws what this one would
         stepper.schedule(share)
@@ -73,6 +73,12 @@ def train(name: str, task: Task, recipe: Recipe, out: Path) -> dict[str, float]:
 
 
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+
+
+def _set_training(network: nn.Module, recipe: Recipe) -> None:
+    for layer in network.train().modules():
+        if isinstance(layer, nn.BatchNorm1d) and recipe.init and recipe.keep_norms:
+            layer.eval()
 
 
 def _agreed(seconds: float, device: torch.device) -> float:

@@ -69,6 +69,7 @@ class Recipe:
     network: dict[str, Any] = field(default_factory=dict)
     classes: tuple[str, ...] | None = None  # else those of the data
     init: str | None = None  # a folder of weights to start from, or "shipped"
+    keep_norms: bool = False  # with `init`: leave BatchNorm's statistics as they are
     shape_model: str | None = None  # for DOCTR: the folder of its shape model
     steps: int | None = None
     minutes: float | None = None
@@ -81,7 +82,8 @@ class Recipe:
     optimiser: Optimiser = field(default_factory=Optimiser)
 
 
-CPU_DEFAULTS = Recipe(batch=2, optimiser=Optimiser(rate=5e-4))  # a GPU's batch would take half a minute a step
+# A GPU's batch would take half a minute a step, and two rooms' statistics would unsettle trained weights.
+CPU_DEFAULTS = Recipe(batch=2, keep_norms=True, optimiser=Optimiser(rate=5e-4))
 
 
 def read_recipe(path: Path | None, overrides: dict[str, Any], on_gpu: bool) -> Recipe:
