@@ -43,7 +43,7 @@ def _load_mesher(folder: Path, fingerprint: str, device: torch.device) -> Mesher
     from pointscene_core.shape.model import ShapeModel
 
     source = folder if weights_path(folder, "shape").exists() else SHIPPED
-    shapes = ShapeModel.load(source, device)
+    shapes = ShapeModel.load(source, device, graph=True)
     if shapes.fingerprint != fingerprint:
         raise InputError(
             f"{weights_path(folder, 'doctr')} was trained against the shape model {fingerprint}, "

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from pointscene_core.assemble.columns import Columns, build_columns
 from pointscene_core.assemble.stacking import stack_storeys
 from pointscene_core.assemble.storey import assemble_storey
 from pointscene_core.assemble.tile import Mesher, Tile
@@ -31,6 +32,21 @@ from pointscene_core.scene import Report, Scene
 from pointscene_core.second_look import best_furnished
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
+
+
+class _Seen:
+    """A storey and its tiles so far."""
+
+    def __init__(self, storey: Storey) -> None:
+        self.storey = storey
+        self.tiles: list[Tile] = []
+        self._columns: Columns | None = None
+
+    def columns(self) -> Columns:
+        """Built on the first call. They need no detections, so they need not wait for the networks."""
+        if self._columns is None:
+            self._columns = build_columns(self.storey.points)
+        return self._columns
 
 
 class SceneParser:
@@ -84,12 +100,12 @@ class SceneParser:
         """
         memory, watch = memory or MapMemory(), _Stopwatch()
 
-        def look(latest: LevelFrame) -> tuple[LevelFrame, list[Storey], list[list[Tile]]]:
+        def look(latest: LevelFrame) -> tuple[LevelFrame, list[_Seen]]:
             frame = memory.steady_frame(latest)
             with watch("thin"):
                 storeys = split_storeys(cloud, frame)
             with watch("detect"):
-                return frame, storeys, self._detect(storeys, memory, progress)
+                return frame, self._detect(storeys, memory, progress)
 
         with memory_guard(self.device, "this cloud"):
             with watch("surface"):
@@ -102,16 +118,16 @@ class SceneParser:
                 return Scene(
                     up=np.array(up_axis(up) or (0, 0, 1.0)), metres_per_unit=metres_per_unit(units), report=report
                 )
-            frame, storeys, tiles = look(frames[0])
+            frame, seen = look(frames[0])
             if len(frames) > 1:
-                found = [tile.detections[0] for own in tiles for tile in own]
+                found = [tile.detections[0] for own in seen for tile in own.tiles]
                 with watch("level"), self._one_tile_in_flight:
                     better = best_furnished(cloud, frames, found, self.detectors[0])
                 if better is not frames[0]:
-                    frame, storeys, tiles = look(better)
+                    frame, seen = look(better)
             with watch("assemble"):
-                scene = move_scene(self._assemble(storeys, tiles, self.min_score), frame.to_level.inverse())
-        why_empty = "" if scene.objects or scene.walls else self._why_empty(storeys, tiles, scene.up)
+                scene = move_scene(self._assemble(seen, self.min_score), frame.to_level.inverse())
+        why_empty = "" if scene.objects or scene.walls else self._why_empty(seen, scene.up)
         return replace(scene, report=Report(str(self.device), frame.tilt_degrees, watch.seconds, why_empty))
 
     def parse_level(self, points: np.ndarray) -> Scene:
@@ -119,7 +135,7 @@ class SceneParser:
         thinned, voxel_of_point = thin(points, POINT_SPACING)
         storeys = [Storey(0.0, thinned.astype(np.float32))]
         with memory_guard(self.device, "this cloud"):
-            scene = self._assemble(storeys, self._detect(storeys, MapMemory(), None), self.min_score)
+            scene = self._assemble(self._detect(storeys, MapMemory(), None), self.min_score)
         return replace(scene, points=points.astype(np.float64), instances=scene.instances[voxel_of_point])
 
     def warm_up(self) -> None:
@@ -127,45 +143,45 @@ class SceneParser:
         room = _practice_room()
         self.parse(room, np.zeros(room.shape, np.uint8), up="z")
         storeys = [Storey(0.0, thin(room.astype(np.float32), POINT_SPACING)[0])]
-        scene = self._assemble(storeys, self._detect(storeys, MapMemory(), None), 0.0)  # some box passes any score
+        scene = self._assemble(self._detect(storeys, MapMemory(), None), 0.0)  # some box passes any score
         tracker = Tracker()
         tracker.update(scene)
         tracker.update(scene)
 
-    def _detect(self, storeys: Sequence[Storey], memory: MapMemory, progress: Progress | None) -> list[list[Tile]]:
+    def _detect(self, storeys: Sequence[Storey], memory: MapMemory, progress: Progress | None) -> list[_Seen]:
         plan = [(k, *tile) for k, storey in enumerate(storeys) for tile in memory.tiles(k, storey.points)]
-        tiles: list[list[Tile]] = [[] for _ in storeys]
+        seen = [_Seen(storey) for storey in storeys]
         for done, (k, core, rows) in enumerate(plan):
             if progress:
                 progress(done, len(plan))
             points = storeys[k].points if len(rows) == len(storeys[k].points) else storeys[k].points.take(rows, axis=0)
             if (found := memory.recall(k, core, points)) is None:
-                found = self._run_networks(points)
+                found = self._run_networks(points, meanwhile=seen[k].columns)
                 memory.remember(k, core, points, found)
-            tiles[k].append(Tile(rows, core, found))
+            seen[k].tiles.append(Tile(rows, core, found))
         if progress:
             progress(len(plan), len(plan))
-        return tiles
+        return seen
 
-    def _run_networks(self, points: np.ndarray) -> tuple[Detections, ...]:
-        """All are started before any is waited for, so that they overlap on a GPU."""
+    def _run_networks(self, points: np.ndarray, meanwhile: Callable[[], object]) -> tuple[Detections, ...]:
+        """All are started before any is waited for, so that on a GPU they overlap one another and `meanwhile`."""
         with self._one_tile_in_flight:
-            return tuple(collect() for collect in [detector.start(points) for detector in self.detectors])
+            started = [detector.start(points) for detector in self.detectors]
+            meanwhile()
+            return tuple(collect() for collect in started)
 
-    def _assemble(self, storeys: Sequence[Storey], tiles: Sequence[Sequence[Tile]], min_score: float) -> Scene:
-        scenes = [
-            replace(assemble_storey(storey.points, own, self.classes, min_score, self.mesher), colors=storey.colors)
-            for storey, own in zip(storeys, tiles, strict=True)
-        ]
-        return stack_storeys(scenes, [storey.floor for storey in storeys])
+    def _assemble(self, seen: Sequence[_Seen], min_score: float) -> Scene:
+        scenes = [assemble_storey(own.columns(), own.tiles, self.classes, min_score, self.mesher) for own in seen]
+        scenes = [replace(scene, colors=own.storey.colors) for scene, own in zip(scenes, seen, strict=True)]
+        return stack_storeys(scenes, [own.storey.floor for own in seen])
 
-    def _why_empty(self, storeys: Sequence[Storey], tiles: Sequence[Sequence[Tile]], up: np.ndarray) -> str:
-        points = np.concatenate([storey.points for storey in storeys])
+    def _why_empty(self, storeys: Sequence[_Seen], up: np.ndarray) -> str:
+        points = np.concatenate([own.storey.points for own in storeys])
         low, high = bounds(points)
         length, width, height = high - low
         axis = "-" * int(up[np.abs(up).argmax()] < 0) + "xyz"[np.abs(up).argmax()]
         seen = f"saw {len(points):,} points over {length:.1f} x {width:.1f} m, {height:.1f} m high with {axis} up"
-        found = [detections for own in tiles for tile in own for detections in tile.detections]
+        found = [detections for own in storeys for tile in own.tiles for detections in tile.detections]
         best = max((float(detections.class_scores.max(initial=0)) for detections in found), default=0.0)
         if not found:
             return f"{seen}: too few for a room"

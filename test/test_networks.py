@@ -12,6 +12,7 @@ from pointscene_core.pq.config import PRESETS
 from pointscene_core.pq.detector import PQDetector, distinct_walls
 from pointscene_core.pq.loss import penetration
 from pointscene_core.pq.network import PQTransformer, decode_walls
+from pointscene_core.shape.model import ShapeModel
 from pointscene_core.weights.store import SHIPPED
 
 CPU = torch.device("cpu")
@@ -88,3 +89,14 @@ def test_replayed_graphs_find_what_the_cpu_finds(detector, room):
     on_gpu = type(detector)(SHIPPED, torch.device("cuda"))
     on_gpu.detect(np.concatenate([room.points, room.points + np.float32([9, 0, 0])]))  # must leave nothing behind
     assert_same_objects(on_gpu.detect(room.points), detector.detect(room.points))
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_the_replayed_shape_decoder_draws_what_the_cpu_draws():
+    on_cpu, on_gpu = ShapeModel.load(SHIPPED, "cpu"), ShapeModel.load(SHIPPED, "cuda", graph=True)
+    for count in (70, 3):
+        codes = np.random.default_rng(count).normal(size=(count, on_cpu.latent)).astype(np.float32)
+        labels = [on_cpu.classes[k % len(on_cpu.classes)] for k in range(count)]
+        pairs = zip(on_cpu.meshes(codes, labels), on_gpu.meshes(codes, labels), strict=True)
+        assert np.median([np.abs(a.vertices.mean(0) - b.vertices.mean(0)).max() for a, b in pairs]) < 0.005

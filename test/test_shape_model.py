@@ -166,3 +166,14 @@ def test_a_few_shapes_are_learnt(tmp_path):
     assert square[corners].all() and not square[32, 32, :50].any()
     assert disc[32, 32].all() and disc[[2, 61, 32, 32], [32, 32, 2, 61], 61].all() and not disc[corners].any()
     assert [sofa[56, [8, 55], 16].tolist() for sofa in (straight, left, right)] == [[1, 1], [0, 1], [1, 0]]
+
+
+def test_a_shape_gets_the_same_mesh_in_any_company(saved):
+    _, _, model = saved
+    codes = np.random.default_rng(0).normal(size=(70, model.latent)).astype(np.float32)
+    labels = [(*model.classes, "unknown")[k % (len(model.classes) + 1)] for k in range(70)]
+    together = model.meshes(codes, labels)
+    for k in (0, 1, 2, 3, 63, 64, 69):
+        (alone,) = model.meshes(codes[k : k + 1], labels[k : k + 1])
+        assert np.array_equal(together[k].faces, alone.faces)
+        np.testing.assert_allclose(together[k].vertices, alone.vertices, atol=1e-3)

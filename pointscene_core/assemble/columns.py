@@ -21,7 +21,7 @@ class Columns(NamedTuple):
 
     For each cell, `layers` has a bit for each occupied layer, `stats` [cells, 4] the mean x and y (from the corner),
     the number and the greatest height of its points above the floor, and `furnished` whether tall furniture covers it.
-    The points of block b are the rows `members[starts[b] : starts[b + 1]]`.
+    The `points` [N, 3] float64 of block b are the rows `members[starts[b] : starts[b + 1]]`.
     """
 
     x: float
@@ -32,12 +32,13 @@ class Columns(NamedTuple):
     furnished: np.ndarray
     starts: np.ndarray
     members: np.ndarray
+    points: np.ndarray
 
 
 def build_columns(points: np.ndarray) -> Columns:
-    """The columns of at least one finite point: `points` [N, 3] float64, contiguous, in the level frame."""
-    side = BLOCK * CELL
-    low_x, low_y, high_x, high_y = _extent(points)
+    """The columns of finite `points` [N, 3] in the level frame."""
+    points, side = np.ascontiguousarray(points, np.float64), BLOCK * CELL
+    low_x, low_y, high_x, high_y = _extent(points) if len(points) else (0.0, 0.0, 0.0, 0.0)
     # Offset so that neither round coordinates nor voxel centres fall on the edges of cells.
     x, y = (np.floor(low_x / side - 0.5) * side + CELL / 4, np.floor(low_y / side - 0.5) * side + CELL / 4)
     blocks = np.zeros((int((high_y - y) / side) + 2, int((high_x - x) / side) + 2), np.int32)
@@ -46,7 +47,7 @@ def build_columns(points: np.ndarray) -> Columns:
     cells = count * BLOCK * BLOCK
     starts = np.concatenate([[0], sizes[:count].cumsum()])
     layers, stats, furnished = np.zeros(cells, np.int64), np.zeros((cells, 4), np.float32), np.zeros(cells, bool)
-    columns = Columns(x, y, blocks, layers, stats, furnished, starts, np.empty(len(points), np.int32))
+    columns = Columns(x, y, blocks, layers, stats, furnished, starts, np.empty(len(points), np.int32), points)
     _fill(columns, points, cell_of, starts.copy())
     return columns
 
@@ -105,14 +106,14 @@ def _number_cells(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _fill(columns: Columns, points: np.ndarray, cell_of: np.ndarray, cursor: np.ndarray) -> None:
-    stats = columns.stats
+    layers, stats, members = columns.layers, columns.stats, columns.members
     for k in range(len(points)):
         cell, height = cell_of[k], points[k, 2]
         block = cell // (BLOCK * BLOCK)
-        columns.members[cursor[block]] = k
+        members[cursor[block]] = k
         cursor[block] += 1
         bit = 1 << int(min(max(height * (1 / LAYER) + 0.5, 0.0), TOP_LAYER))
-        columns.layers[cell] |= bit
+        layers[cell] |= bit
         if bit & ABOVE_FLOOR:
             stats[cell, 0] += points[k, 0] - columns.x
             stats[cell, 1] += points[k, 1] - columns.y

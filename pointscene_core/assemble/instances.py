@@ -30,9 +30,13 @@ def claim_points(
     volumes = np.append(0.0, objects.boxes[:, 3:6].prod(1))
     spans = np.floor((box_bounds(objects.boxes, BOX_MARGIN + WALL_SKIN) - [columns.x, columns.y] * 2) / (BLOCK * CELL))
     spans = np.maximum(spans + np.array([0, 0, 1, 1]), 0).astype(int).tolist()
+    masks: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
     for k, (tile, (network, row)) in enumerate(zip(objects.tiles.tolist(), objects.masks.tolist(), strict=True)):
         if network >= 0 and (owners := tiles[tile].detections[network].owners) is not None:
-            rows = tiles[tile].rows[(owners == row).nonzero()[0]].astype(np.int32)
+            if (tile, network) not in masks:
+                masks[tile, network] = _masks(tiles[tile].rows, owners, len(tiles[tile].detections[network].boxes))
+            members, ends = masks[tile, network]
+            rows = members[ends[row] : ends[row + 1]]
             _claim(points, rows, objects.boxes[k], MASK_MARGIN, -np.inf, k + 1, True, volumes, ledger, owner)
             ledger[k + 1, 2] = ledger[k + 1, 0] >= MIN_POINTS
         if ledger[k + 1, 0] < MIN_POINTS:
@@ -43,6 +47,24 @@ def claim_points(
                 if ledger[k + 1, 0] < MIN_POINTS:
                     _claim(points, rows, box, BOX_MARGIN, WALL_SKIN, k + 1, from_masks, volumes, ledger, owner)
     return owner, ledger[1:, 0]
+
+
+def _masks(rows: np.ndarray, owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` [n] in the order of their `owners` [n], -1 first, and where the rows of each end, [1 + count]."""
+    members, ends = np.empty(len(rows), np.int32), np.zeros(max(count, owners.max(initial=0) + 1) + 2, np.int64)
+    _sort_by_owner(np.require(rows, np.int64, ["C", "W"]), owners.astype(np.int32), members, ends)
+    return members, ends
+
+
+@njit(cache=True, nogil=True)
+def _sort_by_owner(rows: np.ndarray, owners: np.ndarray, members: np.ndarray, ends: np.ndarray) -> None:
+    for k in range(len(rows)):
+        ends[owners[k] + 2] += 1
+    for k in range(1, len(ends)):
+        ends[k] += ends[k - 1]
+    for k in range(len(rows)):
+        members[ends[owners[k] + 1]] = rows[k]
+        ends[owners[k] + 1] += 1
 
 
 @njit(cache=True, nogil=True)

@@ -10,13 +10,19 @@ MAX_TILT = np.radians(35)  # from a given axis: the promised 30 degrees, and the
 _YAW_BINS = 45
 
 
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The cross product of `a` and `b` [..., 3], without `np.cross`'s slow handling of axes."""
+    return a.take((1, 2, 0), -1) * b.take((2, 0, 1), -1) - a.take((2, 0, 1), -1) * b.take((1, 2, 0), -1)
+
+
 def main_axis(patches: Patches, near: np.ndarray | None = None) -> np.ndarray:
     """The direction [3] that most surfaces lie across or stand along, within `MAX_TILT` of `near` if that is given."""
     flat = np.flatnonzero(patches.flat)
     voters = flat[spread_rows(len(flat), 400)]
     normals = patches.normals[voters]
     # The cross products stand in for a floor that was never seen.
-    crossed = np.cross(normals[spread_rows(len(voters), 24)], normals[spread_rows(len(voters), 24)[::-1]])
+    few = normals[spread_rows(len(voters), 24)]
+    crossed = cross(few, few[::-1])
     lengths = np.linalg.norm(crossed, axis=1, keepdims=True)
     guesses = np.concatenate([normals, (crossed / (lengths + 1e-12))[lengths[:, 0] > 0.5]])
     if near is not None:
@@ -46,9 +52,9 @@ def axes_about(patches: Patches, axis: np.ndarray) -> np.ndarray:
     across = patches.normals - cosines[:, None] * axis
     weights = patches.areas * np.maximum(1 - (cosines / SQUARE) ** 2, 0) * patches.flat
     # Angles count from one of the walls, so that the histogram's bins turn with the cloud.
-    x = across[weights.argmax()] if weights.any() else np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
+    x = across[weights.argmax()] if weights.any() else cross(axis, np.eye(3)[np.abs(axis).argmin()])
     x = x / np.linalg.norm(x)
-    y = np.cross(axis, x)
+    y = cross(axis, x)
     phases = 4 * np.arctan2(across @ y, across @ x)  # walls at right angles share a phase
     bins = np.rint(phases * (_YAW_BINS / (2 * np.pi))).astype(np.int64) % _YAW_BINS
     votes = np.bincount(bins, weights, _YAW_BINS)

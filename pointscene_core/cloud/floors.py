@@ -51,9 +51,11 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
 
 def _carries_a_storey(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying: np.ndarray) -> bool:
     """Whether walls and furniture stand on the slab at height 0, unlike on a low ceiling beside a high one."""
-    columns = ((plan - plan.min(0)) / _COLUMN).astype(np.int64) @ np.array([1 << 20, 1])
-    slab = lying & (np.abs(heights) < 2 * BIN)
+    x, y = (((along - along.min()) / _COLUMN).astype(np.int64) for along in plan.T)
+    columns = x << 20 | y
+    slab = set(columns[lying & (np.abs(heights) < 2 * BIN)].tolist())
     standing = ~lying & (heights > 0.5) & (heights < 2.0)
-    over = np.isin(columns[standing], columns[slab])
-    carried = np.unique(columns[standing][over])
-    return areas[standing][over].sum() > 3.0 and len(carried) > 0.2 * len(np.unique(columns[slab]))
+    stood_on = columns[standing].tolist()
+    if len(slab.intersection(stood_on)) <= 0.2 * len(slab):
+        return False
+    return bool(areas[standing] @ [column in slab for column in stood_on] > 3.0)

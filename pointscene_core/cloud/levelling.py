@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.cloud.axes import MAX_TILT, PARALLEL, SQUARE, axes_about, main_axis, refine_axis
+from pointscene_core.cloud.axes import MAX_TILT, PARALLEL, SQUARE, axes_about, cross, main_axis, refine_axis
 from pointscene_core.cloud.floors import find_floors
 from pointscene_core.cloud.limits import UNITS_HINT, check_extent, metres_per_unit, up_axis
 from pointscene_core.cloud.patches import Patches, find_patches, spread_rows
@@ -112,7 +112,7 @@ def _fit_floors(upright: Patches, floors: list[float]) -> tuple[np.ndarray, list
             offsets = centres @ z - fitted[storey]
             weights = _closeness(offsets, reach) * areas
             fitted[storey] += float(weights @ offsets / (weights.sum() + 1e-9))
-    return np.array([x, np.cross(z, x), z]), fitted
+    return np.array([x, cross(z, x), z]), fitted
 
 
 def _closeness(offsets: np.ndarray, reach: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from pointscene_core.cloud.thinning import thin
+from pointscene_core.geometry.points import move_points
 
 SIZES = (0.3, 0.6, 1.0)  # metres; the larger ones serve coarse voxels and thick surfaces
 SAMPLE = 20_000  # points that a room's patches are fitted to
@@ -47,11 +48,12 @@ def spread_rows(total: int, count: int) -> np.ndarray:
 def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patches:
     """The patches of `(points - origin) * scale`: voxels of a grid that moves with the cloud, wherever it is put."""
     axes = _own_axes(points[spread_rows(len(points), 64)] - origin)
+    matrix = scale * np.column_stack([axes, -axes @ origin])
     fitted = []
     for size in SIZES:
         count = SAMPLE
         while True:
-            sample = (points.take(spread_rows(len(points), count), axis=0) - origin) @ (axes.T * scale)
+            sample = move_points(points.take(spread_rows(len(points), count), axis=0), matrix)
             centres, voxel_of_point = thin(sample, size)
             members = np.bincount(voxel_of_point)
             if count >= len(points) or np.mean(members >= _FEWEST) > 0.55:

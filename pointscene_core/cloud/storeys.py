@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from pointscene_core.cloud.levelling import LevelFrame
 from pointscene_core.cloud.limits import MAX_EXTENT
 from pointscene_core.cloud.raw import RawCloud
-from pointscene_core.cloud.thinning import thin, voxel_means
+from pointscene_core.cloud.thinning import thin, thin_moved, voxel_means
 from pointscene_core.detections import POINT_SPACING
 
 _BELOW_GROUND = 0.5  # metres; anything deeper is a reflection, or outdoors
@@ -29,18 +28,19 @@ class Storey:
 
 def split_storeys(cloud: RawCloud, frame: LevelFrame) -> list[Storey]:
     """One storey for each of the frame's floors, without far strays."""
-    move = frame.to_level
     cuts = [-_BELOW_GROUND, *(floor - _BELOW_FLOOR for floor in frame.floors[1:]), frame.floors[-1] + _HEADROOM]
     storeys = []
     for floor, bottom, top in zip(frame.floors, cuts[:-1], cuts[1:], strict=True):
-        matrix = np.column_stack([move.scale * move.rotation, move.translation - (0.0, 0.0, floor)])
-        moved, rows = _move_between(cloud.points, np.ascontiguousarray(matrix), bottom - floor, top - floor)
-        points, voxel_of_point = thin(moved, POINT_SPACING)
+        matrix = frame.to_level.matrix()
+        matrix[2, 3] -= floor
+        heights = bottom - floor, top - floor
+        centroids, voxel_of_point = thin_moved(cloud.points, POINT_SPACING, matrix, heights, MAX_EXTENT)
+        points = centroids.astype(np.float32)
         kept = _without_strays(points)
         colors = None
         if cloud.colors is not None:
-            colors = (voxel_means(cloud.colors.take(rows, 0), voxel_of_point, len(points))[kept] + 0.5).astype(np.uint8)
-        storeys.append(Storey(floor, points[kept].astype(np.float32), colors))
+            colors = (voxel_means(cloud.colors, voxel_of_point, len(points))[kept] + 0.5).astype(np.uint8)
+        storeys.append(Storey(floor, points[kept], colors))
     return storeys
 
 
@@ -56,17 +56,3 @@ def _without_strays(points: np.ndarray) -> np.ndarray | slice:
         return slice(None)
     _, cell_of_point = thin(points, _STRAY_CELL)
     return np.flatnonzero((np.bincount(cell_of_point) >= _STRAY_COUNT)[cell_of_point])
-
-
-@njit(cache=True, nogil=True)
-def _move_between(points: np.ndarray, matrix: np.ndarray, bottom: float, top: float) -> tuple[np.ndarray, np.ndarray]:
-    """The points that the affine `matrix` [3, 4] brings between two heights and near the origin, and their rows."""
-    moved, rows = np.empty((len(points), 3)), np.empty(len(points), np.int32)
-    count = 0
-    for row in range(len(points)):
-        x, y, z = points[row, 0], points[row, 1], points[row, 2]
-        for axis in range(3):
-            moved[count, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
-        rows[count] = row
-        count += bottom <= moved[count, 2] < top and max(abs(moved[count, 0]), abs(moved[count, 1])) < MAX_EXTENT
-    return moved[:count], rows[:count]

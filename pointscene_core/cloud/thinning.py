@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from pointscene_core.geometry.points import move_point
+
 # Voxel faces sit this far, in voxels, below the multiples of the spacing. It is near a half, so that a floor at z = 0
 # falls into one layer, and no round number, so that points on a mapper's grid never lie on a face.
 GRID_PHASE = 0.4637
@@ -15,10 +17,18 @@ def thin(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
 
     Centroids [M, 3] come in order of first appearance, as float32 if the points are and as float64 otherwise.
     """
-    wide = np.require(points, np.float64, ["C", "W"])
-    voxel_of_point, count = _number_voxels(wide, 1.0 / spacing)
-    centroids = _means(wide, voxel_of_point, count)
+    centroids, voxel_of_point = thin_moved(points, spacing, np.eye(3, 4), (-np.inf, np.inf), np.inf)
     return centroids.astype(np.float32) if points.dtype == np.float32 else centroids, voxel_of_point
+
+
+def thin_moved(
+    points: np.ndarray, spacing: float, matrix: np.ndarray, heights: tuple[float, float], reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `thin`, in float64, for the points that the affine `matrix` [3, 4] brings between two `heights` and within
+    `reach` of the origin along x and y. The voxel of any other point is -1."""
+    wide, entries = np.require(points, np.float64, ["C", "W"]), tuple(matrix.ravel().tolist())
+    voxel_of_point, count = _number_voxels(_keys(wide, entries, 1.0 / spacing, *map(float, (*heights, reach))))
+    return _centroids(wide, entries, voxel_of_point, count), voxel_of_point
 
 
 def voxel_means(values: np.ndarray, voxel_of_point: np.ndarray, count: int) -> np.ndarray:
@@ -27,22 +37,37 @@ def voxel_means(values: np.ndarray, voxel_of_point: np.ndarray, count: int) -> n
 
 
 @njit(cache=True, nogil=True)
-def _number_voxels(points: np.ndarray, per_metre: float) -> tuple[np.ndarray, int]:
-    """Open addressing on 21 bits an axis: voxels share a key only if they are two million voxels apart."""
-    bits = 4
-    while 1 << bits < 2 * len(points):
-        bits += 1
-    table = np.zeros(1 << bits, np.int32)  # a voxel's number plus one
+def _keys(
+    points: np.ndarray, matrix: tuple[float, ...], per_metre: float, bottom: float, top: float, reach: float
+) -> np.ndarray:
+    """21 bits an axis, or -1 out of bounds: voxels share a key only if they are two million voxels apart."""
     keys = np.empty(len(points), np.int64)
-    voxel_of_point = np.empty(len(points), np.int32)
-    count = 0
     for row in range(len(points)):
-        key = np.int64(0)
-        for axis in range(3):
-            key = key << 21 | np.int64(np.floor(points[row, axis] * per_metre + GRID_PHASE)) & _AXIS_MASK
-        slot = np.int64(np.uint64(key) * _GOLDEN >> np.uint64(64 - bits))
-        while table[slot] != 0 and keys[table[slot] - 1] != key:
-            slot = (slot + 1) & (len(table) - 1)
+        x, y, z = move_point(matrix, points[row, 0], points[row, 1], points[row, 2])
+        key = np.int64(np.floor(x * per_metre + GRID_PHASE)) & _AXIS_MASK
+        key = key << 21 | np.int64(np.floor(y * per_metre + GRID_PHASE)) & _AXIS_MASK
+        key = key << 21 | np.int64(np.floor(z * per_metre + GRID_PHASE)) & _AXIS_MASK
+        keys[row] = key if bottom <= z < top and max(abs(x), abs(y)) < reach else -1
+    return keys
+
+
+@njit(cache=True, nogil=True)
+def _number_voxels(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Open addressing. The distinct `keys` gather at the front of that array."""
+    bits = 4
+    while 1 << bits < 2 * len(keys):
+        bits += 1
+    table = np.zeros(1 << bits, np.uint32)  # a voxel's number plus one
+    voxel_of_point = np.empty(len(keys), np.int32)
+    count = 0
+    for row in range(len(keys)):
+        key = keys[row]
+        if key < 0:
+            voxel_of_point[row] = -1
+            continue
+        slot = np.uint64(key) * _GOLDEN >> np.uint64(64 - bits)
+        while table[slot] != 0 and keys[table[slot] - np.uint32(1)] != key:
+            slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
         if table[slot] == 0:
             keys[count] = key
             count += 1
@@ -51,15 +76,32 @@ def _number_voxels(points: np.ndarray, per_metre: float) -> tuple[np.ndarray, in
     return voxel_of_point, count
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
+def _centroids(points: np.ndarray, matrix: tuple[float, ...], voxel_of_point: np.ndarray, count: int) -> np.ndarray:
+    sums, members = np.zeros((count, 3)), np.zeros(count, np.int32)
+    for row in range(len(points)):
+        voxel = voxel_of_point[row]
+        if voxel >= 0:
+            x, y, z = move_point(matrix, points[row, 0], points[row, 1], points[row, 2])
+            members[voxel] += 1
+            sums[voxel, 0], sums[voxel, 1], sums[voxel, 2] = sums[voxel, 0] + x, sums[voxel, 1] + y, sums[voxel, 2] + z
+    for voxel in range(count):
+        share = 1.0 / members[voxel]
+        for axis in range(3):
+            sums[voxel, axis] *= share
+    return sums
+
+
 @njit(cache=True, nogil=True)
 def _means(values: np.ndarray, voxel_of_point: np.ndarray, count: int) -> np.ndarray:
     sums = np.zeros((count, values.shape[1]))
     members = np.zeros(count, np.int32)
     for row in range(len(values)):
         voxel = voxel_of_point[row]
-        members[voxel] += 1
-        for column in range(values.shape[1]):
-            sums[voxel, column] += values[row, column]
+        if voxel >= 0:
+            members[voxel] += 1
+            for column in range(values.shape[1]):
+                sums[voxel, column] += values[row, column]
     for voxel in range(count):
         share = 1.0 / members[voxel]
         for column in range(values.shape[1]):

@@ -13,7 +13,7 @@ from pointscene_core.doctr.network import Doctr, exact_product
 from pointscene_core.doctr.refinement import refine_boxes
 from pointscene_core.doctr.sites import rows_of
 from pointscene_core.doctr.unet import DEPTH
-from pointscene_core.geometry.overlap import box_iou
+from pointscene_core.geometry.overlap import leaders
 from pointscene_core.layers.runner import Runner, centred
 from pointscene_core.settings import updated
 from pointscene_core.weights.store import read_weights
@@ -85,7 +85,7 @@ class DoctrDetector:
         boxes, chances, ious, codes, owners = results
         live = np.flatnonzero(chances.sum(1) > FAINTEST)
         live = live[np.argsort(-chances[live].sum(1), kind="stable")]
-        leader = _leaders(box_iou(boxes[live], boxes[live]) > SAME_OBJECT_IOU)
+        leader = leaders(boxes[live], np.zeros(len(live)), SAME_OBJECT_IOU)
         kept, group = np.unique(leader, return_inverse=True)
         class_scores = np.zeros((len(kept), chances.shape[1]), np.float32)
         np.add.at(class_scores, group, chances[live])
@@ -94,15 +94,6 @@ class DoctrDetector:
         order = np.argsort(-class_scores.sum(1), kind="stable")
         row_of_query = np.full(len(boxes) + 1, -1, np.int16)  # the last entry serves points without an owner
         row_of_query[live] = np.argsort(order)[group]
-        owners, kept = row_of_query[owners[: len(points)]], live[kept[order]]
+        owners, kept = row_of_query.take(owners[: len(points)]), live[kept[order]]
         found = refine_boxes(boxes[kept], points, owners) if self.config.refine_boxes else boxes[kept]
         return Detections(found, class_scores[order], owners=owners, shape_codes=codes[kept])
-
-
-def _leaders(same: np.ndarray) -> np.ndarray:
-    """For boxes in order of score, and which are the `same` [K, K]: the best box that each falls in with."""
-    leader = np.full(len(same), -1)
-    for row in range(len(same)):
-        if leader[row] < 0:
-            leader[same[row] & (leader < 0)] = leader[row] = row
-    return leader

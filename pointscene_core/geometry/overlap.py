@@ -25,7 +25,12 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, threshol
     A box goes when a better one that is kept, with the same number in `groups` [K], has an IoU above `threshold`.
     """
     order = np.argsort(-np.asarray(scores), kind="stable")
-    return order[_survivors(box_rows(boxes)[order], np.asarray(groups, np.int64)[order], float(threshold))]
+    return order[leaders(box_rows(boxes)[order], np.asarray(groups)[order], threshold) == np.arange(len(order))]
+
+
+def leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+    """For `boxes` [K, 7], best first: the index [K] of the best box that would `suppress` each, or else its own."""
+    return _leaders(box_rows(boxes), np.array(groups, np.int64), float(threshold))
 
 
 def box_rows(boxes: np.ndarray) -> np.ndarray:
@@ -82,15 +87,15 @@ def _shared_volumes(a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray) 
 
 
 @njit(cache=True, nogil=True)
-def _survivors(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
-    kept = np.empty(len(boxes), np.bool_)
+def _leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+    leader = np.empty(len(boxes), np.int64)
     for j in range(len(boxes)):
-        kept[j] = True
+        leader[j] = j
         for i in range(j):
-            if kept[i] and groups[i] == groups[j]:
+            if leader[i] == i and groups[i] == groups[j]:
                 a, b = boxes[i], boxes[j]
                 shared = shared_volume(a, b)
                 if shared > threshold * (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared):
-                    kept[j] = False
+                    leader[j] = i
                     break
-    return kept
+    return leader

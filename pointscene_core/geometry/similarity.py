@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointscene_core.geometry.points import move_points
 from pointscene_core.scene import Mesh, Scene, SceneObject
 
 
@@ -19,6 +20,10 @@ class Similarity:
     def apply(self, points: np.ndarray) -> np.ndarray:
         """Move `points` [..., 3]."""
         return points @ (self.scale * self.rotation.T) + self.translation
+
+    def matrix(self) -> np.ndarray:
+        """The map as an affine matrix [3, 4] float64."""
+        return np.column_stack([self.scale * self.rotation, self.translation]).astype(np.float64)
 
     def inverse(self) -> "Similarity":
         return Similarity(self.rotation.T, -self.rotation.T @ self.translation / self.scale, 1 / self.scale)
@@ -43,7 +48,7 @@ def move_scene(scene: Scene, move: Similarity) -> Scene:
         up=up,
         metres_per_unit=scene.metres_per_unit / move.scale,
         floors=tuple(float(move.scale * height + up @ move.translation) for height in scene.floors),
-        points=move.apply(scene.points),
+        points=move_points(scene.points, move.matrix()),
     )
 
 
@@ -51,11 +56,27 @@ def _move_objects(objects: tuple[SceneObject, ...], move: Similarity) -> tuple[S
     if not objects:
         return ()
     centers = move.apply(np.array([item.center for item in objects]))
-    rotations = Rotation.from_matrix(move.rotation) * Rotation.from_quat([item.rotation for item in objects])
+    x, y, z, w = _quaternion(move.rotation)
+    rotations = np.array([item.rotation for item in objects]) @ [
+        [w, z, -y, -x],
+        [-z, w, x, -y],
+        [y, -x, w, -z],
+        [x, y, z, w],
+    ]
+    rotations /= np.linalg.norm(rotations, axis=1, keepdims=True)
     return tuple(
         replace(item, center=center, size=item.size * move.scale, rotation=turn, mesh=scale_mesh(item.mesh, move.scale))
-        for item, center, turn in zip(objects, centers, rotations.as_quat(), strict=True)
+        for item, center, turn in zip(objects, centers, rotations, strict=True)
     )
+
+
+def _quaternion(rotation: np.ndarray) -> list[float]:
+    """A multiple of the quaternion [x, y, z, w] of `rotation` [3, 3] (Shepperd's method). SciPy's checks cost more."""
+    trace, skew = rotation.trace(), rotation - rotation.T
+    products = np.empty((4, 4))  # of the quaternion's entries, times 4
+    products[:3, :3] = rotation + rotation.T + (1 - trace) * np.eye(3)
+    products[3] = products[:, 3] = skew[2, 1], skew[0, 2], skew[1, 0], 1 + trace
+    return products[products.diagonal().argmax()].tolist()
 
 
 def scale_mesh(mesh: Mesh | None, factor: np.ndarray | float) -> Mesh | None:

@@ -34,12 +34,24 @@ class Mesher:
 
         `planes` [P, 4] float64 keep ax + by + cz + d <= 0. Each convex stays a closed surface of its own.
         """
-        vertices, triangles, offsets = clip_convexes(planes, self._members, self._starts)
-        bounds, areas = _measure(vertices, triangles, offsets)
-        order = (-areas).argsort()[: np.count_nonzero(areas)]
-        keep = _select(planes, self._members, self._starts, vertices, offsets, bounds, order)
-        mesh = Mesh(*_join(vertices, triangles, offsets, bounds, keep))
-        return mesh if len(mesh.faces) else unit_box()
+        return self.batch(planes[None])[0]
+
+    def batch(self, planes: np.ndarray) -> list[Mesh]:
+        """The mesh of each of `planes` [K, P, 4]. All are clipped in one call, during which other threads can run."""
+        shapes, convexes = np.arange(len(planes))[:, None], len(self._starts) - 1
+        members = (self._members + planes.shape[1] * shapes).ravel()
+        starts = np.append(0, self._starts[1:] + len(self._members) * shapes)
+        vertices, triangles, all_offsets = clip_convexes(planes.reshape(-1, 4), members, starts)
+        all_bounds, areas = _measure(vertices, triangles, all_offsets)
+        areas = areas.reshape(-1, convexes)
+        orders, solid = (-areas).argsort(1), np.count_nonzero(areas, 1)
+        meshes = []
+        for k, bounds in enumerate(all_bounds.reshape(-1, convexes, 2, 3)):
+            offsets = all_offsets[k * convexes : (k + 1) * convexes + 1]
+            keep = _select(planes[k], self._members, self._starts, vertices, offsets, bounds, orders[k, : solid[k]])
+            mesh = Mesh(*_join(vertices, triangles, offsets, bounds, keep))
+            meshes.append(mesh if len(mesh.faces) else unit_box())
+        return meshes
 
 
 @numba.njit(cache=True, nogil=True)
@@ -138,7 +150,8 @@ def _join(
     vertices: np.ndarray, triangles: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, keep: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and faces of the kept convexes, stretched to fill the box."""
-    points, faces = np.empty((offsets[-1, 0], 3), np.float32), np.empty((offsets[-1, 1], 3), np.int32)
+    points = np.empty((offsets[-1, 0] - offsets[0, 0], 3), np.float32)
+    faces = np.empty((offsets[-1, 1] - offsets[0, 1], 3), np.int32)
     base = made = 0
     for k in range(3):
         low, high = 0.5, -0.5
