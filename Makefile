@@ -15,7 +15,7 @@ export AMENT_PREFIX_PATH := $(VENV)
 endif
 
 .NOTPARALLEL:
-.PHONY: demo test acceptance lint deps build environment test-environment
+.PHONY: demo test acceptance benchmark gpu-check weights lint deps build environment test-environment
 
 demo: environment build  ## Run the node on a simulated room, and print what a subscriber receives
 	@$(IN_WORKSPACE) bash scripts/demo.sh
@@ -26,6 +26,16 @@ test: lint build  ## Lint, check types, and run the tests through colcon
 
 acceptance: test-environment build  ## The slow checks
 	$(IN_WORKSPACE) python -m pytest -m acceptance
+
+benchmark: environment build  ## Time every stage and interface
+	$(IN_WORKSPACE) python -m benchmarks
+
+gpu-check: test-environment  ## The GPU's tests and benchmarks
+	python -m pytest -m gpu
+	python -m benchmarks --device cuda
+
+weights: environment  ## Train the release weights on a GPU; see docs/training.md
+	bash scripts/train_weights.sh runs/release $(MINUTES)
 
 lint: test-environment
 	ruff check .

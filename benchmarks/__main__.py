@@ -4,7 +4,7 @@ import argparse
 
 import torch
 
-from benchmarks import inference, interfaces, training
+from benchmarks import accuracy, inference, interfaces, training
 from pointscene_core.devices import choose_device
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "ros": interfaces.ros,
     "simulator": training.simulating,
     "training": training.training,
+    "accuracy": accuracy.accuracy,
 }
 
 

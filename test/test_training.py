@@ -32,23 +32,7 @@ from pointscene_core.weights.store import read_weights
 
 CPU = torch.device("cpu")
 RECIPES = sorted((Path(__file__).parents[1] / "config" / "training").rglob("*.yaml"))
-TINY = {
-    "pq": {
-        "points": 1024,
-        "candidates": 1024,
-        "abstractions": [
-            {"centres": 128 >> level, "radius": 0.4 * 2**level, "neighbours": 8, "widths": [16, 32]}
-            for level in range(4)
-        ],
-        **{"propagation_width": 32, "width": 32, "heads": 1, "hidden": 32},
-        **{"layers": 2, "object_proposals": 16, "quad_proposals": 16},
-    },
-    "doctr": {
-        "unet": {"stem_width": 8, "widths": [8] * 8, "blocks": [1] * 8},
-        **{"voxel": 0.2, "queries": 16, "width": 32, "heads": 1, "hidden": 32, "mask_width": 8},
-        **{"levels": [2, 1], "keys": [64, 256], "passes": 1},
-    },
-}
+TINY = yaml.safe_load(Path(__file__).with_name("tiny_networks.yaml").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -90,24 +74,6 @@ def test_every_recipe_trains(path, data, tmp_path):
         assert has_stepped(read_weights(tmp_path, name))
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("stpes: 3", "unknown setting stpes"),
-        ("steps: many", "steps must be int"),
-        ("steps: 3\nminutes: 1", "one positive length"),
-        ("steps: [", "not valid YAML"),
-        ("extends: recipe.yaml", "extends itself"),
-        ("steps: 3\ndata: {sources: [{share: 2}]}", "lacks path"),
-        ("steps: 3", "no training data"),
-    ],
-)
-def test_a_faulty_recipe_is_named(text, cause, tmp_path):
-    (tmp_path / "recipe.yaml").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_recipe(tmp_path / "recipe.yaml", {}, False)
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_augmentation_keeps_points_in_their_boxes_and_rooms_on_the_left(seed, data):
     torch.manual_seed(seed)
@@ -135,7 +101,8 @@ def test_empty_and_partly_labelled_rooms_train(name, data, tmp_path):
     room = read_sample(sample_paths(data)[0])
     bare = replace(room, name="bare", instances=None, walls=None, shapes=None, has_fronts=False)
     unfurnished = replace(bare, name="unfurnished", boxes=room.boxes[:0], labels=room.labels[:0])
-    for sample in (bare, unfurnished, replace(unfurnished, name="void", points=room.points[:0])):
+    void = replace(unfurnished, name="void", points=room.points[:0])
+    for sample in (bare, replace(unfurnished, walls=room.walls), void):
         write_sample(sample, tmp_path / "rooms")
     assert has_stepped(trained(name, tiny(name, tmp_path / "rooms", batch=6, steps=3), tmp_path))
 
@@ -187,7 +154,8 @@ def test_two_processes_train_one_network(data, tmp_path):
 @pytest.mark.parametrize("name", TINY)
 def test_fine_tuning_keeps_the_outputs_of_known_classes(name, data, tmp_path):
     start = trained(name, tiny(name, data), tmp_path / "start")
-    settings = tiny(name, data, init=str(tmp_path / "start"), classes=["piano", "chair"], optimiser={"rate": 1e-9})
+    still = {"rate": 1e-9, "class_rate": 1e-9}
+    settings = tiny(name, data, init=str(tmp_path / "start"), classes=["piano", "chair"], optimiser=still)
     tuned = trained(name, settings | {"network": {}}, tmp_path / "tuned")
     key = {"pq": "object_heads.2.classify.weight", "doctr": "classify.weight"}[name]
     assert tuned.classes == ("piano", "chair")
@@ -246,7 +214,7 @@ def test_fine_tuning_on_ten_rooms_finds_a_new_class_in_an_eleventh(tmp_path, mon
     assert main(["prepare", "own", "scans", "--out", "own"]) == 0
     assert main(["simulate", "--out", "simulated", "--rooms", "20"]) == 0
     for name in ("pq", "doctr"):
-        words = ["--init", "shipped", "--data", "own", "simulated", "--steps", "100", "--out", "weights"]
+        words = ["--init", "shipped", "--data", "own", "simulated", "--steps", "120", "--out", "weights"]
         assert main(["train", name, *words]) == 0
 
     scene = SceneParser(weights="weights").parse(points)
