@@ -1,5 +1,6 @@
 """Rooms a second, made and learnt from."""
 
+import gc
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from pointscene_core.training.recipe import read_recipe
 from pointscene_core.training.run import make_task, training_process
 
 RECIPES = Path(__file__).parents[1] / "config/training"
-BATCHES = {"pq_paper": (8,), "pq_compact": (64, 128), "doctr_compact": (64, 128)}  # the recipe's first
+BATCHES = {"pq_paper": (8, 32), "pq_compact": (64, 128), "doctr_compact": (64, 128)}  # the recipe's first
 
 
 def simulating(device: torch.device) -> Iterator[Row]:
@@ -33,6 +34,7 @@ def training(device: torch.device) -> Iterator[Row]:
             for batch in batches if on_gpu else (2,):
                 rate = _rate(recipe, batch, Path(folder), device, steps=20 if on_gpu else 3)
                 yield Row(f"training {recipe}, batch {batch}", rate, "rooms/s")
+                gc.collect()
                 torch.cuda.empty_cache()
 
 
