@@ -1,6 +1,7 @@
 """Fill frozen dataclasses from YAML or JSON values."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -11,8 +12,38 @@ T = TypeVar("T")
 
 
 def updated(base: T, values: Any, where: str = "") -> T:
-    """A copy of the dataclass `base` with `values` in place; nested dataclasses are updated field by field."""
+    """A copy of the dataclass `base` with `values` in place; nested dataclasses and dicts change name by name."""
     return replace(base, **_checked(type(base), base, values, where))  # type: ignore[type-var]
+
+
+def require(holds: object, rule: str) -> None:
+    if not holds:
+        raise InputError(rule)
+
+
+def check_numbers(settings: Any, prefix: str, positive: str = "", shares: str = "") -> None:
+    """Refuse a dataclass with a number that is negative or not finite.
+
+    The fields named in `positive` may not hold 0 either, and those in `shares` may not exceed 1.
+    """
+    for name in (f.name for f in fields(settings)):
+        for value in _numbers(getattr(settings, name)):
+            require(0 <= value < math.inf, f"{prefix}{name} must be finite and not negative, not {value}")
+            require(value > 0 or name not in positive.split(), f"{prefix}{name} must be positive, not {value}")
+            require(value <= 1 or name not in shares.split(), f"{prefix}{name} must be from 0 to 1, not {value}")
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, int | float):
+        yield value
+    for item in value if isinstance(value, tuple | list) else ():
+        yield from _numbers(item)
+
+
+def _merged(base: Any, values: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(values, dict)):
+        return values
+    return base | {name: _merged(base.get(name), value) for name, value in values.items()}
 
 
 def _checked(kind: Any, base: Any, values: Any, where: str) -> dict[str, Any]:
@@ -47,5 +78,5 @@ def _value(hint: Any, current: Any, value: Any, where: str) -> Any:
         except (TypeError, ValueError):
             pass
     elif hint is Any or type(value) is (get_origin(hint) or hint):
-        return value
+        return _merged(current, value)
     raise InputError(f"{where} must be {hint if get_origin(hint) else hint.__name__}, not {value!r}")

@@ -5,16 +5,24 @@ set -euo pipefail
 out=${1:?give the folder for the weights}
 minutes=${2:-20}
 recipes=$(dirname "$0")/../config/training
-rooms=$(mktemp -d)
-trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$rooms"' EXIT
+seed=${SEED:-0}
+count=${ROOMS:-50000}
+first=$((seed * count))  # rooms' seeds count up, so each SEED gets a range of its own
+
+# A checkpoint names its data, so the rooms need the same path when the run goes on.
+rooms=$out/.rooms
+mkdir -p "$out"
+scratch=$(mktemp -d)
+trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$scratch"; rm -f "$rooms"' EXIT
+ln -sfn "$scratch" "$rooms"
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 pointscene=(python3 -m pointscene_core)
 simulate=("${pointscene[@]}" simulate ${CATALOG:+--catalog "$CATALOG"})
-train=(--data "$rooms/train" --validation "$rooms/test" --out "$out" --seed "${SEED:-0}")
+train=(--data "$rooms/train" --validation "$rooms/test" --out "$out" --seed "$seed")
 
 "${simulate[@]}" --out "$rooms/test" --split test --rooms 64
-"${simulate[@]}" --out "$rooms/train" --seed "${SEED:-0}" --rooms 400
-nice "${simulate[@]}" --out "$rooms/train" --seed "${SEED:-0}" --rooms "${ROOMS:-50000}" &
+"${simulate[@]}" --out "$rooms/train" --seed $first --rooms $((count < 400 ? count : 400))
+nice "${simulate[@]}" --out "$rooms/train" --seed $first --rooms "$count" &
 
 # DOCTR learns the shape model's codes, so further training keeps the shape model that it starts with.
 if [[ -z ${INIT:-} ]]; then

@@ -9,8 +9,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("network", choices=("pq", "doctr", "shape"))
     parser.add_argument("recipe", type=Path, nargs="?", help="a YAML file; flags override it")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for weights; a stopped run resumes")
-    parser.add_argument("--data", nargs="+", metavar="DIR", help="data sets, drawn from in equal shares")
-    parser.add_argument("--validation", metavar="DIR", help="a data set to score at each checkpoint")
+    parser.add_argument("--data", type=_folder, nargs="+", metavar="DIR", help="data sets, drawn from in equal shares")
+    parser.add_argument("--validation", type=_folder, metavar="DIR", help="a data set to score at each checkpoint")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--steps", type=int)
     length.add_argument("--minutes", type=float)
@@ -39,6 +39,11 @@ def run(args: argparse.Namespace) -> int:
         sep="; ",
     )
     return 0
+
+
+def _folder(text: str) -> str:
+    """`data/` and `./data` as `data`, so that a stopped run is known again."""
+    return str(Path(text))
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from pointscene_core.doctr.unet import UNetConfig
-from pointscene_core.errors import InputError
+from pointscene_core.doctr.unet import DEPTH, UNetConfig
 from pointscene_core.layers.attention import ROTARY_HEAD_WIDTH
+from pointscene_core.settings import check_numbers, require
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,18 @@ class DoctrConfig:
     refine_boxes: bool = True  # Table 3: MEBR
 
     def __post_init__(self) -> None:
-        if len(self.levels) != len(self.keys):
-            raise InputError("levels and keys must be equally long")
-        if self.seeded and self.width != ROTARY_HEAD_WIDTH * self.heads:
-            raise InputError(f"seeded queries need a width of {ROTARY_HEAD_WIDTH} times the heads")
+        check_numbers(self, "network.", positive="voxel queries width heads hidden mask_width keys shape_latent")
+        check_numbers(self.unet, "network.unet.", positive="stem_width widths blocks")
+        require(len(self.unet.widths) == len(self.unet.blocks) == 8, "network.unet needs eight widths and blocks")
+        require(self.unet.in_channels in (3, 8), "network.unet.in_channels is 3 or 8")
+        require(self.unet.stem_kernel in (3, 5), "network.unet.stem_kernel is 3 or 5")
+        require(self.levels and max(self.levels) < DEPTH, f"network.levels must list levels from 0 to {DEPTH - 1}")
+        require(len(self.levels) == len(self.keys), "levels and keys must be equally long")
+        require(self.width % self.heads == self.width % 2 == 0, "network.width must be even, and a multiple of heads")
+        require(
+            not self.seeded or self.width == ROTARY_HEAD_WIDTH * self.heads,
+            f"seeded queries need a width of {ROTARY_HEAD_WIDTH} times the heads",
+        )
 
 
 PRESETS = {

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pointscene_core.errors import InputError
 from pointscene_core.layers.attention import ROTARY_HEAD_WIDTH
+from pointscene_core.settings import check_numbers, require
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,24 @@ class PQConfig:
     physical_weight: float = 0.18  # Table III. With unit normals, this matches the authors' strength at batch 8
 
     def __post_init__(self) -> None:
-        if self.rotary and self.width != ROTARY_HEAD_WIDTH * self.heads:
-            raise InputError(f"rotary positions need a width of {ROTARY_HEAD_WIDTH} times the heads")
+        sizes = "points candidates propagation_width width heads hidden heading_bins"
+        check_numbers(self, "network.", positive=sizes, shares="dropout")
+        require(len(self.abstractions) == 4, "network.abstractions must list four layers")
+        for layer in self.abstractions:
+            check_numbers(layer, "network.abstractions.", positive="centres radius neighbours widths")
+            require(len(layer.widths) > 1, "network.abstractions need two widths or more")
+        centres = [min(self.points, self.candidates), *(layer.centres for layer in self.abstractions)]
+        require(centres == sorted(centres)[::-1], "no abstraction may have more centres than it has points")
+        require(
+            0 < max(self.object_proposals, self.quad_proposals) <= centres[2],
+            f"the network needs proposals, and of each kind no more than its {centres[2]} seeds",
+        )
+        require(self.object_proposals or not self.shared_proposals, "shared proposals need object proposals")
+        require(self.width % self.heads == 0, "network.width must be a multiple of the heads")
+        require(
+            not self.rotary or self.width == ROTARY_HEAD_WIDTH * self.heads,
+            f"rotary positions need a width of {ROTARY_HEAD_WIDTH} times the heads",
+        )
 
 
 PRESETS = {

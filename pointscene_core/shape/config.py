@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pointscene_core.settings import check_numbers, require
+
 
 @dataclass(frozen=True)
 class ShapeConfig:
@@ -31,6 +33,17 @@ class ShapeConfig:
     sketch_weight: float = 0.0  # of a coarse grid decoded from the code; fades out by the discrete phase
     kl_weight: float = 0.15  # of the mean over dimensions
     kl_full_from: float = 1.0
+
+    def __post_init__(self) -> None:
+        sizes = "latent planes convexes grid fold encoder_channels encoder_widths decoder_widths samples"
+        check_numbers(self, "network.", f"{sizes} sharpness discrete_from kl_full_from", "borrowed shrunk anchored")
+        require(self.tree in ("learned", "prisms"), f"network.tree is learned or prisms, not {self.tree!r}")
+        require(self.tree == "learned" or self.planes >= 5 * self.convexes, "prisms need five planes each, or more")
+        require(self.grid in (16, 32, 64), "network.grid is 16, 32 or 64")
+        require(
+            self.encoder_channels and self.grid % (self.fold << len(self.encoder_channels)) == 0,
+            "network.grid must be a multiple of fold, doubled for each of one or more encoder_channels",
+        )
 
 
 PRESETS = {

@@ -31,6 +31,8 @@ class ShapeTask:
         self.classes = tuple(label for label in classes if label in present)
         if not self.classes:
             raise InputError("the data set has no shapes of its classes, so there is nothing to train a shape model on")
+        if config.batch_norm and batch < 2:
+            raise InputError("a shape model with BatchNorm needs a batch of 2 or more")
         self.config, self.batch, self.device = config, batch, torch.device(device)
         self.vae = ShapeNetwork(config, len(self.classes))
         self._sketcher = Sketcher(config.latent + len(self.classes)) if config.sketch_weight else None

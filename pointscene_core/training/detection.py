@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.shapes import Shape
@@ -103,7 +103,7 @@ class DoctrTask(_RoomTask):
     ) -> None:
         super().__init__(recipe, pool, validation)
         if recipe.data.objects > config.queries:
-            raise InputError(f"data.objects may not exceed the network's {config.queries} queries")
+            raise InputError(f"data.objects is {recipe.data.objects}, over the network's {config.queries} queries")
         self.shape_file, self.fingerprint = b"", ""
         codes = np.empty((2, 0, 2 * config.shape_latent), np.float32)
         if shape_folder is not None:
@@ -115,6 +115,15 @@ class DoctrTask(_RoomTask):
         self.codes = torch.from_numpy(np.concatenate([codes, unknown], 1)).to(pool.device)
         self.network = Doctr(config, len(self.classes)).to(pool.device)
         self.capacities = self._measure_capacities() if pool.device.type == "cuda" else None
+
+    def clear_wrong_codes(self, learnt: str) -> None:
+        """`learnt` is the fingerprint of the starting weights' shape model, if any.
+
+        Codes of another model, or random ones that no shape will correct, become zero: each class's typical shape.
+        """
+        if learnt != self.fingerprint and (learnt or not self.codes.isfinite().any()):
+            for parameter in self.network.shape_head[-1].parameters():
+                nn.init.zeros_(parameter)
 
     def losses(self) -> dict[str, Tensor]:
         batch = self._batch()

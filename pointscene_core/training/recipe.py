@@ -7,7 +7,9 @@ from typing import Any
 import yaml
 
 from pointscene_core.errors import InputError
-from pointscene_core.settings import updated
+from pointscene_core.settings import check_numbers, require, updated
+
+LENGTHS = ("steps", "minutes", "epochs")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Source:
 
     path: str
     share: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_numbers(self, "data.sources.", positive="share")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class Data:
     thin: bool = True  # thin denser rooms as the parser does
     objects: int = 64  # kept of each room, largest first
     follow: int = 0  # if not 0, take in rooms as they are written, and hold this many of the newest
+
+    def __post_init__(self) -> None:
+        check_numbers(self, "data.", positive="points objects")
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,10 @@ class Augmentation:
     elastic: tuple[tuple[float, float], ...] = ()  # (granularity, magnitude) of each distortion
     axis_aligned: bool = False  # replace boxes by their enclosing axis-aligned ones
 
+    def __post_init__(self) -> None:
+        require(self.turn_step, "augmentation.turn_step must be positive: 360 leaves rooms unturned")
+        check_numbers(self, "augmentation.", positive="elastic", shares="any_turn scale")
+
 
 @dataclass(frozen=True)
 class Optimiser:
@@ -57,8 +69,9 @@ class Optimiser:
     decay: str = "linear"  # over the last 70% of the run; or "cosine", over all that follows the warm-up
 
     def __post_init__(self) -> None:
-        if self.decay not in ("linear", "cosine"):
-            raise InputError(f"optimiser.decay is linear or cosine, not {self.decay!r}")
+        check_numbers(self, "optimiser.", positive="rate decoder_rate class_rate clip", shares="warm_up")
+        require(max(self.betas) < 1, "optimiser.betas must be under 1")
+        require(self.decay in ("linear", "cosine"), f"optimiser.decay is linear or cosine, not {self.decay!r}")
 
 
 @dataclass(frozen=True)
@@ -81,24 +94,32 @@ class Recipe:
     augmentation: Augmentation = field(default_factory=Augmentation)
     optimiser: Optimiser = field(default_factory=Optimiser)
 
+    def __post_init__(self) -> None:
+        check_numbers(self, "", positive="steps minutes epochs batch")
+        require(self.seed < 2**63, "seed must be under 2^63")
+        require(len(set(self.classes or ())) == len(self.classes or ()), "classes names a class twice")
+
 
 # A GPU's batch would take half a minute a step, and two rooms' statistics would unsettle trained weights.
 CPU_DEFAULTS = Recipe(batch=2, keep_norms=True, optimiser=Optimiser(rate=5e-4))
 
 
 def read_recipe(path: Path | None, overrides: dict[str, Any], on_gpu: bool) -> Recipe:
-    """The defaults, changed by a file and then by `overrides`. A length among those replaces the file's."""
+    """The defaults, changed by a file and then by `overrides`."""
     defaults = Recipe() if on_gpu else CPU_DEFAULTS
-    recipe = _from_file(path, defaults) if path else defaults
-    if overrides.keys() & {"steps", "minutes", "epochs"}:
-        recipe = replace(recipe, steps=None, minutes=None, epochs=None)
-    recipe = updated(recipe, overrides)
-    lengths = [length for length in (recipe.steps, recipe.minutes, recipe.epochs) if length is not None]
-    if len(lengths) != 1 or lengths[0] <= 0 or recipe.batch < 1:
-        raise InputError("give the run a positive batch and one positive length: steps, minutes or epochs")
+    recipe = _changed(_from_file(path, defaults) if path else defaults, overrides)
+    if sum(getattr(recipe, length) is not None for length in LENGTHS) != 1:
+        raise InputError("give the run one positive length: steps, minutes or epochs")
     if not recipe.data.sources:
         raise InputError("no training data: give --data, or data.sources in the recipe")
     return recipe
+
+
+def _changed(recipe: Recipe, values: Any) -> Recipe:
+    """A length among `values` replaces the recipe's, whatever its unit."""
+    if isinstance(values, dict) and values.keys() & set(LENGTHS):
+        recipe = replace(recipe, steps=None, minutes=None, epochs=None)
+    return updated(recipe, values)
 
 
 def _from_file(path: Path, defaults: Recipe, depth: int = 0) -> Recipe:
@@ -110,4 +131,4 @@ def _from_file(path: Path, defaults: Recipe, depth: int = 0) -> Recipe:
     if depth > 8:
         raise InputError(f"{path} extends itself")
     base = values.pop("extends", None) if isinstance(values, dict) else None
-    return updated(_from_file(path.parent / str(base), defaults, depth + 1) if base else defaults, values)
+    return _changed(_from_file(path.parent / str(base), defaults, depth + 1) if base else defaults, values)

@@ -68,6 +68,12 @@ class RoomPool:
             **{n: f[n] for n in ("has_masks", "has_walls", "has_fronts")},
         )
 
+    def has_objects(self) -> bool:
+        return bool((self.fields["labels"][: self.added] >= 0).any())
+
+    def has_walls(self) -> bool:
+        return bool(self.fields["has_walls"][: self.added].any())
+
     def mean_sizes(self) -> Tensor:
         """Each class's mean box size [C, 3]; one metre for a class without boxes."""
         labels, sizes = self.fields["labels"][: self.added], self.fields["boxes"][: self.added, :, 3:6]
@@ -125,7 +131,7 @@ class RoomPool:
         labels = known[sample.labels]
         by_size = np.argsort(-sample.boxes[:, 3:6].prod(1), kind="stable")
         kept = by_size[labels[by_size] >= 0][: self.data.objects]
-        new_row = np.full(len(labels) + 1, -1, np.int8)  # the last entry serves the background
+        new_row = np.full(len(labels) + 1, -1, np.min_scalar_type(-self.data.objects))  # last: the background
         new_row[kept] = np.arange(len(kept))
         boxes = sample.boxes[kept] - np.pad(middle, (0, 4))
         shapes = np.full(len(kept), -1) if sample.shapes is None else sample.shapes[kept].astype(int)

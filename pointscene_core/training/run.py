@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,33 +16,37 @@ from pointscene_core.data.sample import read_sample, sample_paths
 from pointscene_core.data.shapes import read_shapes
 from pointscene_core.doctr.config import PRESETS as DOCTR_PRESETS
 from pointscene_core.errors import InputError
+from pointscene_core.networks import memory_guard
 from pointscene_core.pq.config import PRESETS as PQ_PRESETS
-from pointscene_core.settings import updated
 from pointscene_core.shape.config import PRESETS as SHAPE_PRESETS
 from pointscene_core.shape.task import ShapeTask
 from pointscene_core.training.detection import DoctrTask, PQTask
+from pointscene_core.training.folder import check_fit, check_free
 from pointscene_core.training.loop import train
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.rooms import RoomPool
+from pointscene_core.training.start import start_from, starting_config
 from pointscene_core.training.task import Task
-from pointscene_core.training.transfer import transfer
 from pointscene_core.weights.store import SHIPPED, read_weights, weights_path
 
 NEW_CLASS_RATE = 5e-3  # at a fine-tuning rate, a new class would need thousands of steps to outscore the old ones
+PATIENCE = timedelta(hours=2)  # the other processes wait while the first one validates
 PRESETS: dict[str, dict[str, Any]] = {"pq": PQ_PRESETS, "doctr": DOCTR_PRESETS, "shape": SHAPE_PRESETS}
 
 
 def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> dict[str, float]:
     """Train `pq`, `doctr` or `shape` into the folder `out`, and return its validation scores."""
-    with training_process(device) as device:
+    check_free(out, name)
+    with training_process(device) as device, memory_guard(device, f"this data and a batch of {recipe.batch}"):
         torch.manual_seed(recipe.seed)  # every process starts from the same weights
         task, samples = make_task(name, recipe, out, device)
-        is_new = recipe.init and set(task.classes) - set(read_weights(_folder(recipe.init), name).classes)
-        if is_new and recipe.optimiser.class_rate is None:
+        known = read_weights(_folder(recipe.init), name).classes if recipe.init else ()  # a backbone alone has none
+        if known and set(task.classes) - set(known) and recipe.optimiser.class_rate is None:
             recipe = replace(recipe, optimiser=replace(recipe.optimiser, class_rate=NEW_CLASS_RATE))
         if recipe.epochs:
             processes = distributed.get_world_size() if distributed.is_initialized() else 1
             recipe = replace(recipe, steps=recipe.epochs * math.ceil(samples / (recipe.batch * processes)))
+        check_fit(out, name, task, recipe)
         return train(name, task, recipe, out)
 
 
@@ -50,12 +55,12 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
     if recipe.preset not in PRESETS[name]:
         raise InputError(f"unknown preset {recipe.preset!r}: choose from {', '.join(PRESETS[name])}")
     start = read_weights(_folder(recipe.init), name) if recipe.init else None
-    config = updated(updated(PRESETS[name][recipe.preset], start.config if start else {}), recipe.network, "network")
+    config = starting_config(PRESETS[name], recipe, start)
     folders = [Path(source.path) for source in recipe.data.sources]
     held_out = Path(recipe.data.validation) if recipe.data.validation else None
     libraries = [read_shapes(folder) if name != "pq" else [] for folder in folders]
     shapes = [shape for library in libraries for shape in library]
-    named = (label for folder in folders for label in read_sample(sample_paths(folder)[0]).classes)
+    named = (label for folder in folders for path in sample_paths(folder) for label in read_sample(path).classes)
     classes = recipe.classes or tuple(dict.fromkeys(named))
 
     task: ShapeTask | PQTask | DoctrTask
@@ -67,12 +72,18 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
         pool = RoomPool(recipe.data, classes, sizes, name == "doctr" and config.superpoints, device)
         validation = [read_sample(path) for path in sample_paths(held_out)] if held_out else []
         samples = pool.added
+        if recipe.classes and not pool.has_objects():
+            raise InputError(f"the data has no object of the recipe's classes, {', '.join(classes)}")
         if name == "pq":
+            if not start and not pool.has_walls():  # heads that learn nothing would put out random walls
+                config = replace(config, quad_proposals=0)
             task = PQTask(config, recipe, pool, validation)
         else:
             task = DoctrTask(config, recipe, pool, validation, shapes, _shape_folder(recipe, out))
     if start:
-        transfer(start, task.vae if isinstance(task, ShapeTask) else task.network, task.classes)
+        start_from(start, task.vae if isinstance(task, ShapeTask) else task.network, task.classes)
+    if isinstance(task, DoctrTask):
+        task.clear_wrong_codes(start.notes.get("shape_model", "") if start else "")
     return task, samples
 
 
@@ -96,7 +107,7 @@ def training_process(device: torch.device) -> Iterator[torch.device]:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", device.index or 0)))
         torch.cuda.set_device(device)
     if grouped:
-        distributed.init_process_group("nccl" if cuda else "gloo")
+        distributed.init_process_group("nccl" if cuda else "gloo", timeout=PATIENCE)
     try:
         with torch.cuda.stream(torch.cuda.Stream() if cuda else None):  # the default stream cannot be recorded
             yield device

@@ -26,6 +26,8 @@ class Weights:
     notes: dict[str, Any] = field(default_factory=dict)
 
     def load_into(self, network: nn.Module) -> None:
+        if not self.classes:
+            raise InputError(f"{self.path} holds a backbone alone: train from it with --init")
         try:
             network.load_state_dict(self.state)
         except RuntimeError as error:
@@ -49,6 +51,9 @@ def write_weights(
 def read_weights(folder: Path, name: str) -> Weights:
     path = weights_path(folder, name)
     arrays, header = read_arrays(path, f"{name} weights", FORMAT)
+    kinds = {"config": dict, "classes": list, "notes": dict}
+    if lacking := [name for name, kind in kinds.items() if not isinstance(header.get(name), kind)]:
+        raise InputError(f"{path} is damaged: its header lacks {lacking[0]}")
     state = {key: torch.from_numpy(value) for key, value in arrays.items()}
     if not all(value.isfinite().all() for value in state.values()):
         raise InputError(f"{path} is damaged: it holds values that are not finite")
