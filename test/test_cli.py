@@ -9,7 +9,7 @@ import pytest
 
 from pointscene_core import InputError, SceneParser, read_scene
 from pointscene_core.cli.main import COMMANDS, main
-from pointscene_core.cli.parse import folder_names
+from pointscene_core.cli.parse import folder_names, printable
 from pointscene_core.files import read_arrays, write_arrays
 from pointscene_core.weights.store import FORMAT, SHIPPED, weights_path
 
@@ -32,6 +32,10 @@ def test_idle_threads_sleep_unless_the_user_says_otherwise(given, used):
 def test_no_two_inputs_share_a_folder(tmp_path):
     paths = [tmp_path / name for name in ("a/room.ply", "b/room.ply", "room_2.pcd", "ROOM.las", "...ply")]
     assert list(folder_names(paths)) == ["room", "room_3", "room_2", "ROOM_4", "scene"]
+
+
+def test_a_file_name_is_printed_as_one_line_of_text():
+    assert printable("客厅 K\udcfcche\n\x1b[31m.ply") == "客厅 K\\udcfcche\\n\\x1b[31m.ply"
 
 
 def test_the_demo_finds_a_furnished_room_and_always_the_same(tmp_path, capsys):

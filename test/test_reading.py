@@ -4,6 +4,7 @@ import laspy
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 from pointscene_core.cloud.reading import read_cloud
@@ -91,11 +92,74 @@ def test_a_truncated_file_is_refused_in_one_line(tmp_path, name, share):
         "1,5 -2 3,25\n4 5,5 6",
         "# made by hand\n1.5, -2, 3.25, wall\n4, 5.5, 6, floor\n",
         ',"pos_x","pos_y","pos_z"\n0,"1.5","-2","3.25"\n1,"4","5.5","6"\n',
+        ",0,1,2\n0,1.5,-2,3.25\n7,4,5.5,6\n",
     ],
 )
 def test_text_as_people_save_it(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())
     assert read_cloud(tmp_path / "a.csv").points.tolist() == [[1.5, -2, 3.25], [4, 5.5, 6]]
+
+
+def test_a_column_of_point_numbers_is_no_coordinate(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.column_stack([np.arange(101, 301), POINTS]), "%.3f", ",")
+    np.testing.assert_allclose(read_cloud(tmp_path / "a.csv").points, POINTS, rtol=0, atol=1e-6)
+
+
+XYZ = b"property float x\nproperty float y\nproperty float z\n"
+TRIANGLE = b"element face 1\nproperty list uchar int vertex_indices\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "tail"),
+    [
+        pytest.param(b"element face 0\nelement camera 1\nproperty float view_px\n", bytes(4), id="PCL"),
+        pytest.param(b"element range_grid 2\nproperty list uchar int vertex_indices\n", b"\1\0\0\0\0\0", id="grid"),
+        pytest.param(b"comment K\xfcche\n\n", b"\n", id="Windows"),
+    ],
+)
+def test_a_binary_ply_cloud_is_read_whatever_else_it_holds(tmp_path, header, tail):
+    start = b"ply\nformat binary_little_endian 1.0\nelement vertex 200\n" + XYZ
+    (tmp_path / "a.ply").write_bytes(start + header + b"end_header\n" + COLORS.astype("<f4").tobytes() + tail)
+    assert np.array_equal(read_cloud(tmp_path / "a.ply").points, COLORS)
+
+
+@pytest.mark.parametrize(("header", "tail"), [(b"", b""), (TRIANGLE, b"3 0 1 2\n")])
+def test_an_ascii_ply_keeps_the_digits_that_a_float_would_lose(tmp_path, header, tail):
+    body = b"0 0 5400000.123\n1 0 5400000.123\n0 1 5400000.123\n"
+    start = b"ply\nformat ascii 1.0\nelement vertex 3\n" + XYZ
+    (tmp_path / "a.ply").write_bytes(start + header + b"end_header\n" + body + tail)
+    np.testing.assert_allclose(read_cloud(tmp_path / "a.ply").points[:, 2], 5400000.123, rtol=0, atol=1e-6)
+
+
+def test_survey_coordinates_in_single_precision_are_refused_but_a_stray_is_not(tmp_path):
+    np.save(tmp_path / "far.npy", POINTS.astype(np.float32))
+    with pytest.raises(InputError, match=r"4,000 km from the origin are rounded to 0\.25 m"):
+        read_cloud(tmp_path / "far.npy")
+    np.save(tmp_path / "near.npy", np.vstack([POINTS[:5], POINTS - POINTS[0]]).astype(np.float32))
+    assert len(read_cloud(tmp_path / "near.npy").points) == 205
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"), id="Notepad"),
+        pytest.param(lambda text: b"# K\xfcche\n" + text, id="Latin-1"),
+        pytest.param(lambda text: text.replace(b" ", b"\t"), id="tabs"),
+        pytest.param(lambda text: text.replace(b"1 2 3", b"-3 -2 -1").replace(b"4 5 6", b"-3 -2 -1"), id="relative"),
+    ],
+)
+def test_an_obj_as_people_save_it(tmp_path, change):
+    text = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\nv 0 0 5\nv 1 0 5\nv 0 1 5\nf 4 5 6\n"
+    (tmp_path / "clean.obj").write_bytes(text)
+    (tmp_path / "a.obj").write_bytes(change(text))
+    assert np.array_equal(read_cloud(tmp_path / "a.obj").points, read_cloud(tmp_path / "clean.obj").points)
+
+
+def test_files_beside_a_mesh_are_found(tmp_path):
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\nusemtl a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1\n")
+    (tmp_path / "a.mtl").write_text("newmtl a\nmap_Kd a.png\n")
+    Image.new("RGB", (2, 2), (200, 10, 30)).save(tmp_path / "a.png")
+    assert (read_cloud(tmp_path / "a.obj").colors == (200, 10, 30)).all()
 
 
 def pickled():
@@ -113,6 +177,7 @@ def pickled():
         ("a.csv", "1,2,3\n".encode("utf-16"), "UTF-16"),
         ("a.e57", b"ASTM", "unknown format '.e57'"),
         ("a.glb", b"<html>", "no complete GLB"),
+        ("a.gltf", b'{"extensionsRequired": ["KHR_draco_mesh_compression"]}', "without compression"),
         ("a.obj", b"# nothing\n", "no faces and no points"),
         ("a.npy", pickled(), "no complete NPY"),
         ("a.ply", b"ply\nformat ascii 1.0\nelement vertex 9000000000\nproperty float x\nend_header\n", "limit"),

@@ -61,8 +61,9 @@ def run(args: argparse.Namespace) -> int:
                 raise InputError(f"its results would replace the input {lost[0]}: choose another --out")
             cloud = read_cloud(path, args.distance_field, args.topic, args.units)
             parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units)
-        except (InputError, OSError) as error:
-            print(f"pointscene: {path}: {error}", file=sys.stderr)
+        except Exception as error:  # Whatever one input causes, the next one gets its turn.
+            cause = error if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
+            print(printable(f"pointscene: {path}: {cause}"), file=sys.stderr)
             failed = True
     return int(failed)
 
@@ -76,7 +77,7 @@ def parse_and_save(
     from pointscene_core.export.save import save_scene
     from pointscene_core.export.summary import headline, summary
 
-    with tqdm(desc=name, unit="tile", delay=1.0, mininterval=0.5, leave=False) as bar:
+    with tqdm(desc=printable(name), unit="tile", delay=1.0, mininterval=0.5, leave=False) as bar:
 
         def progress(done: int, total: int) -> None:
             if total > 1:
@@ -85,7 +86,15 @@ def parse_and_save(
 
         scene = parser.parse(cloud.points, cloud.colors, cloud.distances, up, units, progress=progress)
     save_scene(scene, folder)
-    print(f"{name}: {headline(scene)}", *summary(scene), f"written to {folder}", sep="\n  ", flush=True)
+    lines = [f"{name}: {headline(scene)}", *summary(scene), f"written to {folder}"]
+    print(*map(printable, lines), sep="\n  ", flush=True)
+
+
+def printable(text: str) -> str:
+    """One line, with escapes for a file name's control characters and for what the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return line.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def folder_names(paths: Sequence[Path]) -> Iterator[str]:

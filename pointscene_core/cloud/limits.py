@@ -1,6 +1,11 @@
 """The units and axes that a cloud may come in, and how large it may be."""
 
+from typing import TYPE_CHECKING
+
 from pointscene_core.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 UP_AXES = {
@@ -12,6 +17,7 @@ MAX_POINTS = 100_000_000
 MAX_EXTENT = 1000.0  # metres
 MAX_HEIGHT = 100.0  # metres
 MAX_FILE_BYTES = 8 << 30
+MAX_ROUNDING = 0.1  # metres between neighbouring values of a coordinate: the coarsest voxels in training
 
 UNITS_HINT = "if it is in centimetres or millimetres, set --units cm or --units mm"
 
@@ -24,7 +30,7 @@ def metres_per_unit(units: str) -> float:
 
 def up_axis(up: str) -> tuple[float, float, float] | None:
     """The unit vector of an axis such as "z", "+y" or "-y"; None for "auto"."""
-    if up != "auto" and up.removeprefix("+") not in UP_AXES:
+    if not isinstance(up, str) or (up != "auto" and up.removeprefix("+") not in UP_AXES):
         raise InputError(f"unknown up axis {up!r}: choose from auto, {', '.join(UP_AXES)}")
     return UP_AXES.get(up.removeprefix("+"))
 
@@ -32,6 +38,26 @@ def up_axis(up: str) -> tuple[float, float, float] | None:
 def check_count(points: int) -> None:
     if points > MAX_POINTS:
         raise InputError(f"{points:,} points are past the limit of {MAX_POINTS:,}: thin the cloud to 2 cm or split it")
+
+
+def check_complete(found: int, promised: int, what: str = "points") -> None:
+    if found < promised:
+        raise InputError(f"the file is truncated: it holds {found:,} of its {promised:,} {what}")
+
+
+def check_precision(points: "np.ndarray", scale: float) -> None:
+    """Refuse `points` [N, 3], of `scale` metres a unit, that float32 has rounded past use, as it does UTM's."""
+    import numpy as np
+
+    if points.dtype.kind != "f" or points.dtype.itemsize != 4:
+        return
+    reach = np.abs(points[:: len(points) // 1000 + 1]).max(axis=1)
+    reach = np.sort(reach[(reach > 0) & (reach < 1e12)])  # the others stand for "no return"
+    if len(reach) and (step := np.spacing(usual := reach[len(reach) // 2]) * scale) > MAX_ROUNDING:
+        raise InputError(
+            f"float32 coordinates {usual * scale / 1000:,.0f} km from the origin are rounded to {step:.2f} m: "
+            "store them in double precision, or relative to a point nearby"
+        )
 
 
 def check_extent(width: float, height: float = 0.0) -> None:

@@ -1,54 +1,40 @@
 """Clouds from the formats that may hold a mesh, whose surface is then sampled."""
 
+import io
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import trimesh
-from trimesh.exchange.ply import load_ply
 
-from pointscene_core.cloud.columns import from_columns
-from pointscene_core.cloud.limits import UNITS_HINT, check_count
+from pointscene_core.cloud.limits import UNITS_HINT
 from pointscene_core.cloud.raw import RawCloud
 from pointscene_core.errors import InputError
 
 DENSITY = 2500  # points a square metre: four for each voxel that the networks see
 _MOST_SAMPLES = 10_000_000
 _LEAST_DENSITY = 150  # a larger mesh would get too few of those samples
+_COMPRESSED = re.compile(rb'"extensionsRequired"[^]]*"(\w+_(draco_mesh|meshopt)_compression)"')
 
 logging.getLogger("trimesh").setLevel(logging.ERROR)  # a missing texture is no matter
-
-
-def read_ply(path: Path, distance_field: str | None, scale: float) -> RawCloud:
-    """`scale` is in metres per unit."""
-    with path.open("rb") as file:
-        header = file.read(8192).splitlines()
-        check_count(max((int(line.split()[2]) for line in header if line.startswith(b"element vertex")), default=0))
-        file.seek(0)
-        loaded = load_ply(file, skip_materials=True, fix_texture=False)
-    elements = loaded["metadata"]["_ply_raw"]
-    vertices = elements.get("vertex", {})
-    if not vertices.get("length"):
-        raise InputError("the cloud has no points")
-    cloud = from_columns({name: vertices["data"][name] for name in vertices["properties"]}, distance_field)
-    faces = loaded.get("faces")
-    faces = () if faces is None else faces
-    if len(cloud.points) < vertices["length"] or len(faces) < elements.get("face", {}).get("length", 0):
-        raise InputError("the file is truncated: it holds less than its header lists")
-    if not len(faces) or distance_field:
-        return cloud
-    return _sample([trimesh.Trimesh(cloud.points, faces, vertex_colors=cloud.colors, process=False)], scale)
 
 
 def read_mesh(path: Path, distance_field: str | None, scale: float) -> RawCloud:
     """An OBJ, glTF or STL file's meshes, each where its node puts it; or, if it has none, its points."""
     if distance_field:
         raise InputError(f"a {path.suffix} file has no field named {distance_field!r}")
-    parts = trimesh.load_scene(path, path.suffix[1:].lower(), process=False).dump()
+    kind, content = path.suffix[1:].lower(), path.read_bytes()
+    if kind == "obj":
+        content = _plain_obj(content)
+    elif compressed := _COMPRESSED.search(content):  # trimesh would give zeros for the vertices
+        raise InputError(f"the mesh is packed with {compressed[1].decode()}: export it without compression")
+    beside = trimesh.resolvers.FilePathResolver(str(path))
+    parts = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False).dump()
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
-        return _sample(meshes, scale)
+        return sample_meshes(meshes, scale)
     clouds = [part for part in parts if isinstance(part, trimesh.PointCloud)]
     if not clouds:
         raise InputError("the file holds no faces and no points")
@@ -57,7 +43,30 @@ def read_mesh(path: Path, distance_field: str | None, scale: float) -> RawCloud:
     return RawCloud(points, np.concatenate([cloud.colors[:, :3] for cloud in clouds]) if colored else None)
 
 
-def _sample(meshes: Sequence[trimesh.Trimesh], scale: float) -> RawCloud:
+def _plain_obj(content: bytes) -> bytes:
+    """Without what trimesh misreads: a byte-order mark, names in another encoding, tabs and relative indices."""
+    text = content.decode("utf-8-sig", errors="replace").replace("\t", " ")
+    if re.search(r"\nf [^\n]*-", text):
+        text = "\n".join(_with_absolute_indices(text.splitlines()))
+    return text.encode()
+
+
+def _with_absolute_indices(lines: Sequence[str]) -> Iterator[str]:
+    """The index -1 means the last vertex before its face, where trimesh takes the last of the file."""
+    seen = dict.fromkeys(("v", "vt", "vn"), 0)
+
+    def absolute(corner: str) -> str:
+        indices = zip(corner.split("/"), seen.values(), strict=False)
+        return "/".join(str(count + 1 + int(index)) if index.startswith("-") else index for index, count in indices)
+
+    for line in lines:
+        kind, _, rest = line.lstrip().partition(" ")
+        if kind in seen:
+            seen[kind] += 1
+        yield " ".join(["f", *map(absolute, rest.split())]) if kind == "f" else line
+
+
+def sample_meshes(meshes: Sequence[trimesh.Trimesh], scale: float) -> RawCloud:
     """Points spread evenly over the faces, the same every time."""
     areas = [np.nan_to_num(mesh.area_faces, posinf=0) * scale**2 for mesh in meshes]
     total = sum(float(area.sum()) for area in areas)

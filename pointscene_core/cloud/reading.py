@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.cloud.columns import from_columns
-from pointscene_core.cloud.limits import MAX_FILE_BYTES, check_count, metres_per_unit
+from pointscene_core.cloud.limits import MAX_FILE_BYTES, check_complete, check_count, check_precision, metres_per_unit
+from pointscene_core.cloud.ply import read_ply
 from pointscene_core.cloud.raw import RawCloud
 from pointscene_core.cloud.text import read_text
 from pointscene_core.errors import InputError
 
-MESHES = (".ply", ".obj", ".glb", ".gltf", ".stl")
+MESHES = (".obj", ".glb", ".gltf", ".stl")
 TEXTS = (".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc", ".xyzn", ".xyzrgb")
 BAGS = (".bag", ".mcap", ".db3")
-SUFFIXES = (*MESHES, ".pcd", ".las", ".laz", *TEXTS, ".npy", *BAGS)
+SUFFIXES = (".ply", *MESHES, ".pcd", ".las", ".laz", *TEXTS, ".npy", *BAGS)
 
 
 def read_cloud(
@@ -26,7 +27,13 @@ def read_cloud(
 
     `distance_field` names a TSDF's signed distance, and `topic` a bag's map. `units` set how densely a mesh is sampled.
     """
-    path = Path(path)
+    scale = metres_per_unit(units)
+    cloud = _read_path(Path(path), distance_field, topic, scale)
+    check_precision(cloud.points, scale)
+    return cloud
+
+
+def _read_path(path: Path, distance_field: str | None, topic: str | None, scale: float) -> RawCloud:
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError("there is no such file")
@@ -44,9 +51,11 @@ def read_cloud(
         raise InputError(f"{size / 2**30:.1f} GiB are past the limit of {MAX_FILE_BYTES >> 30} GiB: thin or split it")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _read(path, suffix, distance_field, metres_per_unit(units))
+            return _read(path, suffix, distance_field, scale)
     except InputError:
         raise
+    except MemoryError:
+        raise InputError("there is too little free memory to read the file") from None
     except OSError as error:
         raise InputError(error.strerror or str(error)) from error
     except Exception as error:  # The libraries fail on damaged files in every way that there is.
@@ -55,10 +64,12 @@ def read_cloud(
 
 
 def _read(path: Path, suffix: str, distance_field: str | None, scale: float) -> RawCloud:
+    if suffix == ".ply":
+        return read_ply(path, distance_field, scale)
     if suffix in MESHES:
-        from pointscene_core.cloud.meshes import read_mesh, read_ply
+        from pointscene_core.cloud.meshes import read_mesh
 
-        return read_ply(path, distance_field, scale) if suffix == ".ply" else read_mesh(path, distance_field, scale)
+        return read_mesh(path, distance_field, scale)
     read = {".pcd": _read_pcd, ".las": _read_las, ".laz": _read_las, ".npy": _read_npy}.get(suffix, read_text)
     return read(path, distance_field)
 
@@ -76,7 +87,7 @@ def _read_pcd(path: Path, distance_field: str | None) -> RawCloud:
         # pypcd4 takes a space at the end of a line for another column.
         source = io.BytesIO(b"\n".join(map(bytes.strip, file))) if b"DATA ascii" in header else file
         records = np.atleast_1d(PointCloud.from_fileobj(source).pc_data)  # type: ignore[arg-type]
-    _check_complete(len(records), promised[0])
+    check_complete(len(records), promised[0])
     return from_columns({name: records[name] for name in records.dtype.names or ()}, distance_field)
 
 
@@ -88,7 +99,7 @@ def _read_las(path: Path, distance_field: str | None) -> RawCloud:
         promised = file.header.point_count
         check_count(promised)
         records = file.read().points
-    _check_complete(len(records), promised)
+    check_complete(len(records), promised)
     names = [name for name in records.point_format.dimension_names if name not in ("X", "Y", "Z")]
     return from_columns({name: records[name] for name in ("x", "y", "z", *names)}, distance_field)
 
@@ -104,8 +115,3 @@ def _read_npy(path: Path, distance_field: str | None) -> RawCloud:
         raise InputError(f"the array is {array.dtype} {list(array.shape)}, not numbers in rows of x, y, z, ...")
     check_count(array.size // array.shape[-1])
     return from_columns(list(array.reshape(-1, array.shape[-1]).T), distance_field)
-
-
-def _check_complete(found: int, promised: int) -> None:
-    if found < promised:
-        raise InputError(f"the file is truncated: it holds {found:,} of its {promised:,} points")

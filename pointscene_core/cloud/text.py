@@ -19,10 +19,15 @@ _BLANK = ' \t\n,;|"'
 
 
 def read_text(path: Path, distance_field: str | None) -> RawCloud:
-    """Columns are named by a line with x, y and z above the points; without one, the first three are x, y and z."""
+    """Columns are named by a line with x, y and z above the points; without one, the first three are x, y and z.
+
+    A first column that counts the rows, as in surveyors' files, is no coordinate.
+    """
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(file, _PREAMBLE))
         first, delimiter = _first_point(head)
+        indexed = _numbers_its_columns(_cells(head[first], delimiter)) and first + 1 < len(head)
+        first += indexed
         rows = [_cells(line, delimiter) for line in head[first:] if not line.startswith("#")]
         numeric = sorted(
             {k for cells in rows for k, cell in enumerate(cells[: len(rows[0])]) if _NUMBER.fullmatch(cell)}
@@ -42,7 +47,8 @@ def read_text(path: Path, distance_field: str | None) -> RawCloud:
         return from_columns(
             {names[column]: values for column, values in zip(numeric, table.T, strict=True)}, distance_field
         )
-    return from_columns(list(table.T), distance_field)
+    indexed |= table.shape[1] > 3 and len(table) > 2 and bool((np.diff(table[:, 0]) == 1).all())
+    return from_columns(list(table.T[int(indexed) :]), distance_field)
 
 
 class _PointLines:
@@ -76,6 +82,11 @@ def _first_point(head: list[str]) -> tuple[int, str | None]:
     if "\0" in "".join(head):
         raise InputError("the file is binary or UTF-16: save it as UTF-8 text")
     raise InputError(f"none of the first {_PREAMBLE} lines holds the three numbers x, y and z")
+
+
+def _numbers_its_columns(cells: list[str]) -> bool:
+    """Whether this is the header ",0,1,2" that pandas writes over a bare array."""
+    return cells == ["", *map(str, range(len(cells) - 1))]
 
 
 def _header(lines: list[str], delimiter: str | None, width: int) -> list[str]:
