@@ -9,12 +9,43 @@ from pathlib import Path
 
 import pytest
 
+import pointscene_core  # noqa: F401 (it sets up OpenMP, before PyTorch is imported)
+
+# isort: split
+import torch
+
+from pointscene_core.ops import backend
+
+CUDA = torch.cuda.is_available()
+if not CUDA:
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import, which any test may cause
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 PATIENCE = 180.0  # seconds: enough for a first start, which compiles, on a busy machine
 _namespaces = (f"/test_{os.getpid()}_{number}" for number in itertools.count())
+
+
+@pytest.fixture(params=["cpu", "interpreted", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    """Where the tuned kernels run. Without a GPU, Triton's interpreter runs the GPU's kernels on CPU tensors."""
+    if request.param == "cuda" and not CUDA:
+        pytest.skip("needs a CUDA device")
+    if request.param == "interpreted":
+        if CUDA or not backend.installed("triton"):
+            pytest.skip("the interpreter stands in only where there is Triton but no GPU")
+        from triton.runtime import interpreter
+
+        patch, family = interpreter._patch_lang_tensor, backend.family
+
+        def patch_for_new_numpy(tensor, scope):  # Triton 3.6 calls int() on a 1-D array, which NumPy 2.4 refuses
+            patch(tensor, scope)
+            scope.set_attr(tensor, "__index__", lambda self: self.handle.data.item())
+
+        monkeypatch.setattr(interpreter, "_patch_lang_tensor", patch_for_new_numpy)
+        monkeypatch.setattr(backend, "family", lambda device: family(device).replace("cpu", "gpu"))
+    return "cuda" if request.param == "cuda" else "cpu"
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Point operators and assignment, against their plain twins."""
 
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,27 +16,6 @@ from pointscene_core.ops.points import ball_query, farthest_points, group, inter
 
 CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not CUDA, reason="needs a CUDA device")
-if not CUDA:
-    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import, which any earlier test may cause
-
-
-@pytest.fixture(params=["cpu", "interpreted", pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])])
-def device(request, monkeypatch):
-    """Where the tuned kernels run. Without a GPU, Triton's interpreter runs the GPU's kernels on CPU tensors."""
-    if request.param == "interpreted":
-        if CUDA or not backend.installed("triton"):
-            pytest.skip("the interpreter stands in only where there is Triton but no GPU")
-        from triton.runtime import interpreter
-
-        patch, family = interpreter._patch_lang_tensor, backend.family
-
-        def patch_for_new_numpy(tensor, scope):  # Triton 3.6 calls int() on a 1-D array, which NumPy 2.4 refuses
-            patch(tensor, scope)
-            scope.set_attr(tensor, "__index__", lambda self: self.handle.data.item())
-
-        monkeypatch.setattr(interpreter, "_patch_lang_tensor", patch_for_new_numpy)
-        monkeypatch.setattr(backend, "family", lambda device: family(device).replace("cpu", "gpu"))
-    return "cuda" if request.param == "cuda" else "cpu"
 
 
 def cloud(batch, size, seed=0, steps=64):
