@@ -132,7 +132,7 @@ def _rasterise(
                     if first > last:
                         continue
                     base, step = nx * x0 + ny * y + nz, nx / focal
-                    for u in range(int(first), int(last) + 1):
-                        near = base + step * u
-                        if nearness[c, v, u] < near < 1 / NEAR:
+                    for u in range(np.uint64(first), np.uint64(last + 1)):  # unsigned indices let it be vectorised
+                        near = base + step * np.int32(u)
+                        if (nearness[c, v, u] < near) & (near < 1 / NEAR):
                             nearness[c, v, u], owner[c, v, u], distance[c, v, u] = near, who, plane

@@ -9,6 +9,8 @@ from pointscene_core.data.simulator.plan import Plan
 from pointscene_core.data.simulator.render import NEAR, Cameras, Frames
 from pointscene_core.data.simulator.stage import SHELL
 
+_UNMEASURED = np.float32(1e4)  # metres: a pixel without depth puts its voxels too far behind it to change them
+
 
 @dataclass(eq=False)
 class Volume:
@@ -85,15 +87,15 @@ def _integrate(
     pixels: np.ndarray, seen: np.ndarray, origins: np.ndarray, axes: np.ndarray, focal: float, band: float,
     carving: float, total: np.ndarray, weight: np.ndarray, closest: np.ndarray, owner: np.ndarray,
 ) -> None:  # fmt: skip
-    """`origins` are in voxels and `axes` turn voxels into metres. Each column is clipped to each camera's frustum."""
+    """`origins` are in voxels and `axes` turn voxels into metres. Each column is clipped to each camera's frustum.
+
+    A column takes three short loops without branches, so that all but the look-ups in the image are vectorised.
+    """
     height, width, layers = seen.shape[1], seen.shape[2], total.shape
     pixels, seen = pixels.reshape(-1, 2), seen.reshape(-1)
     total, weight, closest, owner = total.reshape(-1), weight.reshape(-1), closest.reshape(-1), owner.reshape(-1)
-    depths, zooms, cells = (
-        np.empty(layers[2], np.float32),
-        np.empty(layers[2], np.float32),
-        np.empty(layers[2], np.int32),
-    )
+    depths, zooms = np.empty(layers[2], np.float32), np.empty(layers[2], np.float32)
+    cells, gaps, whose = np.empty(layers[2], np.int32), np.empty(layers[2], np.float32), np.empty(layers[2], np.int16)
     tan_x, tan_y = (width / 2 - 0.01) / focal, (height / 2 - 0.01) / focal
     for c in range(len(origins)):
         far = 0.0
@@ -119,23 +121,22 @@ def _integrate(
                 if first > last:
                     continue
                 start, count = int(np.ceil(first)), int(last) + 1 - int(np.ceil(first))
-                for n in range(count):  # apart from the look-ups below, so that it is vectorised
+                for n in range(count):
                     depths[n] = z + dz * (start + n)
                     zooms[n] = focal / depths[n]
                     row = np.int32((y + dy * (start + n)) * zooms[n] + height / 2)
                     cells[n] = row * width + np.int32((x + dx * (start + n)) * zooms[n] + width / 2)
+                for n in range(count):
+                    cell = np.uint64(c * height * width + cells[n])
+                    gap = (pixels[cell, 0] - depths[n]) * pixels[cell, 1]
+                    gaps[n], whose[n] = gap - _UNMEASURED * np.float32(pixels[cell, 0] == 0), seen[cell]
                 base = (i * layers[1] + j) * layers[2] + start
                 for n in range(count):
-                    cell, at, zoom = np.uint64(c * height * width + cells[n]), np.uint64(base + n), zooms[n]
-                    if pixels[cell, 0] == 0:
-                        continue
-                    gap = (pixels[cell, 0] - depths[n]) * pixels[cell, 1]
-                    if gap > band:
-                        total[at] += carving * zoom * band
-                        weight[at] += carving * zoom
-                        continue
-                    if gap > -band:
-                        total[at] += zoom * gap
-                        weight[at] += zoom
-                    if abs(gap) < closest[at]:
-                        closest[at], owner[at] = abs(gap), seen[cell]
+                    at, zoom, gap, who = np.uint64(base + n), zooms[n], gaps[n], whose[n]
+                    old_total, old_weight, old_closest, old_owner = total[at], weight[at], closest[at], owner[at]
+                    free = np.float32(old_total + carving * zoom * band), np.float32(old_weight + carving * zoom)
+                    surface = old_total + zoom * gap, old_weight + zoom
+                    total[at] = free[0] if gap > band else surface[0] if gap > -band else old_total
+                    weight[at] = free[1] if gap > band else surface[1] if gap > -band else old_weight
+                    nearer = (gap <= band) & (abs(gap) < old_closest)
+                    closest[at], owner[at] = abs(gap) if nearer else old_closest, who if nearer else old_owner
