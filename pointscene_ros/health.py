@@ -82,11 +82,10 @@ class Health:
             return DiagnosticStatus.ERROR, self._error
         if not self._arrivals:
             return DiagnosticStatus.WARN, f"no input yet: {self.why_silent()}"
-        if self._warning:
-            return DiagnosticStatus.WARN, self._warning
+        warnings = [self._warning] if self._warning else []
         if 0 < self.stale_after < now - self._arrivals[-1]:
-            return DiagnosticStatus.WARN, f"no input for {now - self._arrivals[-1]:.0f} s: {self.why_silent()}"
-        return DiagnosticStatus.OK, "OK"
+            warnings.append(f"no input for {now - self._arrivals[-1]:.0f} s: {self.why_silent()}")
+        return (DiagnosticStatus.WARN, "; ".join(warnings)) if warnings else (DiagnosticStatus.OK, "OK")
 
     def _timing(self, now: float) -> dict[str, str]:
         if not self._arrivals:

@@ -46,7 +46,10 @@ def scene_message(scene: Scene, header: Header) -> msg.Scene:
 
 def instances_message(scene: Scene, header: Header) -> PointCloud2:
     """The parsed points with the fields `instance` and `rgb`."""
-    columns = {"rgb": packed_colors(instance_colors(scene.instances)), "instance": scene.instances.astype("<u4")}
+    ids = np.array([0, *(item.id for item in scene.objects)])
+    palette = np.zeros(ids.max() + 1, "<f4")
+    palette[ids] = packed_colors(instance_colors(ids))
+    columns = {"rgb": palette.take(scene.instances), "instance": scene.instances.astype("<u4")}
     return table_message(scene.points, columns, header)
 
 

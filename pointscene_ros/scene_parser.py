@@ -15,9 +15,10 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.cloud.limits import metres_per_unit, up_axis
+from pointscene_core.cloud.limits import check_precision, metres_per_unit, up_axis
 from pointscene_core.cloud.pointcloud2 import decode
 from pointscene_core.errors import InputError
+from pointscene_core.export.summary import caution
 from pointscene_core.scene import Scene
 from pointscene_ros.frames import Frames, seconds
 from pointscene_ros.health import Health, not_active
@@ -117,12 +118,15 @@ class SceneParserNode(LifecycleNode):
 
     def _parse(self, message: PointCloud2, header: Header, settings: CloudSettings, arrival: float) -> None:
         assert self._stream is not None
+        if "optical" in header.frame_id and settings.up == "z":  # A room on its side would still be parsed.
+            raise InputError(f"z points forward in {header.frame_id!r}, not up: set --target-frame, or --up to auto")
         start = time.perf_counter()
         cloud = decode(message, settings.distance_field or None)
-        points = cloud.points
+        points, scale = cloud.points, metres_per_unit(settings.units)
         with np.errstate(all="ignore"):  # NaN and infinite points are dropped later.
-            if settings.units != "m":
-                points = points * np.float64(metres_per_unit(settings.units))
+            check_precision(points, scale)
+            if scale != 1:
+                points = points * np.float64(scale)
             if header.frame_id != message.header.frame_id:
                 points = self._frames.lookup(header.frame_id, message.header, settings.tf_timeout).apply(points)
         if self._space != (space := (header.frame_id, settings.up, settings.units)):
@@ -135,7 +139,7 @@ class SceneParserNode(LifecycleNode):
         self._outputs.publish(scene, header, settings.storey, settings.resolution)
         end = time.perf_counter()
         stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed, "latency": end - arrival}
-        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty)
+        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty or caution(scene))
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._stream is not None and self._input is not None:

@@ -203,6 +203,7 @@ def damaged(**changes):
         (damaged(width=2**31, height=2**31), "limit"),
         (damaged(width=0), "no points"),
         (cloud(SPECK * np.nan), "NaN"),
+        (cloud(SPECK, frame="camera_optical_frame"), "set the parameter target_frame"),
     ],
     ids=lambda value: value if isinstance(value, str) else "cloud",
 )
@@ -226,6 +227,15 @@ def test_an_empty_scene_is_explained(client):
     assert not ids(client.parse(cloud(floor)))
     status, _ = client.graph.status("scene_parser", "flat surface")
     assert status.level == DiagnosticStatus.WARN
+
+
+def test_a_doubtful_scene_is_a_warning_that_does_not_hide_stale_input(client):
+    cube = np.random.default_rng(0).uniform(-1, 1, (200_000, 3))
+    assert set_parameters(client.graph, stale_after=0.5).successful
+    assert client.parse(cloud(cube / np.abs(cube).max(1, keepdims=True) * (3, 2.5, 4))).walls
+    status, _ = client.graph.status("scene_parser", "check the parameter units")
+    assert status.level == DiagnosticStatus.WARN
+    assert "the tallest wall" in client.graph.status("scene_parser", "no input for")[0].message
 
 
 def test_stale_input_is_a_warning(client, furnished_points):
