@@ -66,6 +66,13 @@ def test_the_glb_is_y_up_and_in_metres(scene, tmp_path, tilt):
     assert world.geometry[name].volume == pytest.approx(0.5 * 0.6 * 0.9)
 
 
+def test_a_class_named_box_keeps_its_mesh_and_its_edges(scene, tmp_path):
+    save_scene(replace(scene, objects=(replace(scene.objects[0], label="box"),)), tmp_path)
+    world = trimesh.load(tmp_path / "scene.glb")
+    assert len(world.geometry[world.graph["box_1"][1]].faces) == 12
+    assert "box_1_edges" in world.graph.nodes
+
+
 def test_the_ply_labels_each_point_and_keeps_odd_labels_as_text(scene, tmp_path):
     odd = replace(scene.objects[1], label='a/b "ü"\nend_header')
     save_scene(replace(scene, objects=(scene.objects[0], odd)), tmp_path)

@@ -214,6 +214,11 @@ def test_nodes_place_their_meshes(tmp_path):
     np.testing.assert_allclose(read_cloud(tmp_path / "a.glb").points.min(0), (5e5 - 0.5, 1.5, 2.5), rtol=0, atol=1e-6)
 
 
+def test_the_cameras_beside_a_reconstructed_cloud_are_left_out(tmp_path):
+    trimesh.Scene([trimesh.PointCloud(COLORS / 64), trimesh.creation.cone(0.1, 0.1)]).export(tmp_path / "a.glb")
+    assert np.array_equal(read_cloud(tmp_path / "a.glb").points, COLORS / 64)
+
+
 def test_a_mesh_in_millimetres_needs_its_units(tmp_path):
     trimesh.creation.box((4000, 3000, 2500)).export(tmp_path / "a.obj")
     with pytest.raises(InputError, match="--units"):

@@ -23,7 +23,10 @@ logging.getLogger("trimesh").setLevel(logging.ERROR)  # a missing texture is no 
 
 
 def read_mesh(path: Path, distance_field: str | None, scale: float) -> RawCloud:
-    """An OBJ, glTF or STL file's meshes, each where its node puts it; or, if it has none, its points."""
+    """An OBJ, glTF or STL file's meshes, each where its node puts it, or its loose points if it has more of those.
+
+    Reconstruction programs write a cloud with a small mesh for each camera.
+    """
     if distance_field:
         raise InputError(f"a {path.suffix} file has no field named {distance_field!r}")
     kind, content = path.suffix[1:].lower(), path.read_bytes()
@@ -33,9 +36,10 @@ def read_mesh(path: Path, distance_field: str | None, scale: float) -> RawCloud:
         raise InputError(f"the mesh is packed with {compressed[1].decode()}: export it without compression")
     beside = trimesh.resolvers.FilePathResolver(str(path))
     parts = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False).dump()
-    if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
-        return sample_meshes(meshes, scale)
+    meshes = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
     clouds = [part for part in parts if isinstance(part, trimesh.PointCloud)]
+    if sum(len(mesh.vertices) for mesh in meshes) > sum(len(cloud.vertices) for cloud in clouds):
+        return sample_meshes(meshes, scale)
     if not clouds:
         raise InputError("the file holds no faces and no points")
     points = np.concatenate([cloud.vertices for cloud in clouds])

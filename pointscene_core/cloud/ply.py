@@ -75,7 +75,7 @@ def _table(file: BinaryIO, encoding: str, element: _Element) -> dict[str, np.nda
         columns = list(np.loadtxt(file, max_rows=element.count, usecols=range(len(names)), ndmin=2).T)
     else:
         order = {"binary_little_endian": "<", "binary_big_endian": ">"}[encoding]
-        layout = np.dtype([("", _TYPES.get(kind, kind)) for kind, _ in element.properties]).newbyteorder(order)
+        layout = np.dtype([("", order + np.dtype(_TYPES.get(kind, kind)).str[1:]) for kind, _ in element.properties])
         records = np.fromfile(file, layout, element.count)
         columns = [records[name] for name in layout.names or ()]
     check_complete(len(columns[0]), element.count)

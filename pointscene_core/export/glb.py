@@ -41,7 +41,8 @@ def scene_glb(scene: Scene) -> bytes:
         add("points", trimesh.PointCloud(scene.points - scene.points[0], linear), scene.points[0])
     for item in scene.objects:
         color = label_color(item.label)
-        add(f"box_{item.id}", _lines(UNIT_CORNERS * item.size, EDGES, color), item.center, item.rotation)
+        name = f"box_{item.id}" + "_edges" * (item.label == "box")  # that class's mesh has the plain name
+        add(name, _lines(UNIT_CORNERS * item.size, EDGES, color), item.center, item.rotation)
         if item.mesh is not None:
             add(
                 f"{item.label}_{item.id}",

@@ -19,7 +19,7 @@ _FIELDS = [
 def labelled_ply(scene: Scene) -> bytes:
     """A binary PLY in the input's frame. `label` numbers the classes that the header's comments list; 0 is none."""
     labels = sorted({item.label for item in scene.objects})
-    label_of_id = np.zeros(max((item.id for item in scene.objects), default=0) + 1, np.int32)
+    label_of_id = np.zeros(max([scene.instances.max(initial=0), *(item.id for item in scene.objects)]) + 1, np.int32)
     for item in scene.objects:
         label_of_id[item.id] = labels.index(item.label) + 1
     colors = instance_colors(scene.instances, scene.colors)
