@@ -40,8 +40,10 @@ def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarr
     try:
         with safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {}).get("pointscene", "{}"))
+            if not (isinstance(header, dict) and isinstance(header.get("format"), int)):
+                raise InputError(f"{path} holds no pointscene data, not {kind}")
             if header.get("kind") != kind:
-                raise InputError(f"{path} holds {header.get('kind', 'no pointscene data')}, not {kind}")
+                raise InputError(f"{path} holds {header.get('kind')}, not {kind}")
             if header["format"] > version:
                 raise InputError(f"{path} has format {header['format']}, which needs a newer pointscene")
             return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118 (not a dict)

@@ -5,7 +5,10 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from pointscene_core.assemble.assignment import assign
+from pointscene_core.assemble.columns import CELL
 from pointscene_core.assemble.storey import Tile, assemble_storey
+from pointscene_core.assemble.wall_graph import choose_walls
+from pointscene_core.assemble.wall_lines import Lines
 from pointscene_core.cloud.thinning import thin
 from pointscene_core.cloud.tiling import TileGrid
 from pointscene_core.detections import POINT_SPACING, Detections
@@ -219,3 +222,14 @@ def test_rough_proposals_become_the_walls_of_real_rooms(scans, shortest, least_f
         truths.append(np.array([[*w["start"], *w["end"], w["bottom"], w["top"]] for w in labels]))
         results.append(wall_rows(assemble(points, found(*proposals(truths[-1], shortest=shortest))).walls))
     assert wall_f1(truths, results) >= least_f1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_evidence_gives_walls_that_lie_on_their_lines(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.uniform(0, 6, (rng.integers(1, 6), 4))
+    first = np.append(0, np.ceil(np.hypot(*(rows[:, 2:] - rows[:, :2]).T) / CELL).cumsum()).astype(int)
+    worth = rng.uniform(-1, 1, first[-1])  # changes sign anywhere, in a line's first and last steps too
+    chosen = choose_walls(Lines(rows, first, worth, rng.random(first[-1]), np.zeros(first[-1])))
+    start, end = np.searchsorted(first, chosen.steps, side="right").T
+    assert (start == end).all() and (start > 0).all() and (start < len(first)).all()

@@ -85,7 +85,8 @@ def _cuts(lines: Lines) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
     change = np.diff((np.convolve(lines.worth, _SMOOTHING, "same") > 0).astype(int))
     # The smoothing moves a sharp change outwards by about its half width.
     rises, falls = np.flatnonzero(change > 0) + 2.4, np.flatnonzero(change < 0) - 0.4
-    cuts = np.concatenate([crossings, rises, falls, lines.first[:-1], lines.first[1:] - 1e-3])
+    changes = np.concatenate([rises, falls]).clip(1e-3, len(lines.worth) - 2e-3)
+    cuts = np.concatenate([crossings, changes, lines.first[:-1], lines.first[1:] - 1e-3])
     index = np.arange(len(cuts))
     a, b = len(crossings), len(crossings) + len(rises)
     return cuts, index[:a].reshape(2, -1), index[a:b], index[b : b + len(falls)]
