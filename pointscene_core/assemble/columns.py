@@ -61,13 +61,13 @@ def mark_furniture(columns: Columns, boxes: np.ndarray) -> None:
 def cell_at(blocks: np.ndarray, x: float, y: float) -> int:
     """The cell at a place measured from the corner, or an empty one.
 
-    Kernels unpack `Columns` before their loops: Numba would count references to all its arrays at each use.
+    Kernels unpack `Columns` before their loops: Numba would count references to all its arrays at each use. They
+    also find a row of cells in a loop of its own, which is then vectorised.
     """
     u, v = x * (1 / CELL), y * (1 / CELL)
-    if not (0 <= u < blocks.shape[1] * BLOCK and 0 <= v < blocks.shape[0] * BLOCK):
-        return 0
-    i, j = int(u), int(v)
-    return (blocks[j // BLOCK, i // BLOCK] * BLOCK + j % BLOCK) * BLOCK + i % BLOCK
+    inside = (u >= 0) & (u < blocks.shape[1] * BLOCK) & (v >= 0) & (v < blocks.shape[0] * BLOCK)
+    i, j = np.uint32(u if inside else 0.0), np.uint32(v if inside else 0.0)
+    return inside * ((blocks[j // BLOCK, i // BLOCK] * BLOCK + j % BLOCK) * BLOCK + i % BLOCK)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

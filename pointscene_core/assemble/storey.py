@@ -16,7 +16,6 @@ from pointscene_core.geometry.boxes import yaw_quaternions
 from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.labels import IN_WALL, OPENINGS
-from pointscene_core.ops.cpu.threads import in_background
 from pointscene_core.scene import Mesh, Room, Scene, SceneObject, Wall
 
 __all__ = ["Tile", "assemble_storey"]
@@ -47,33 +46,27 @@ def assemble_storey(
     standing = np.array([label not in {"window", "picture", "display"} for label in classes])[found.labels]
     tall = found.boxes[:, 2] + found.boxes[:, 5] / 2 > TALL_FURNITURE
     mark_furniture(columns, found.boxes[standing & tall & (found.scores >= SURE_FURNITURE)])
-    found = found.take(found.scores >= min_score)
-    collect_walls = in_background(lambda: find_walls(columns, tiles))
-    meshes = _meshes(found, classes, tiles, mesher)
-    outline = collect_walls()
+    outline = find_walls(columns, tiles)
     reported = np.flatnonzero(wall_lengths(outline.rows) >= MIN_WALL_LENGTH)
     wall_rows = outline.rows[reported]
 
+    found = found.take(found.scores >= min_score)
     solid = np.array([label not in IN_WALL for label in classes])[found.labels]
     found.boxes[:], clear_of_walls = keep_inside(found.boxes, solid, wall_rows)
     owner, counts = claim_points(points, columns, tiles, found, clear_of_walls)
     if not counts.all():
-        meshes = [mesh for mesh, count in zip(meshes, counts, strict=True) if count]
         found, owner = found.take(counts > 0), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
 
     walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1)
     labels = [classes[label] for label in found.labels.tolist()]
-    objects = _objects(found, labels, meshes, wall_rows, walls)
+    objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
     rooms = _rooms(outline, wall_ids, len(objects) + len(walls) + 1)
     return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=owner)
 
 
-def _meshes(
-    found: Candidates, classes: Sequence[str], tiles: Sequence[Tile], mesher: Mesher | None
-) -> list[Mesh | None]:
-    """Each object's mesh in the unit box. One without a shape code gets the zero code: its class's usual shape."""
-    labels = [classes[label] for label in found.labels.tolist()]
+def _meshes(found: Candidates, labels: list[str], tiles: Sequence[Tile], mesher: Mesher | None) -> list[Mesh | None]:
+    """Each object's mesh in its box. One without a shape code gets the zero code, which is its class's usual shape."""
     widths = [d.shape_codes.shape[1] for tile in tiles for d in tile.detections if d.shape_codes is not None]
     if mesher is None or not labels:
         return [None] * len(labels)
@@ -81,7 +74,7 @@ def _meshes(
     for code, tile, (network, row) in zip(codes, found.tiles.tolist(), found.codes.tolist(), strict=True):
         if network >= 0 and (known := tiles[tile].detections[network].shape_codes) is not None:
             code[:] = known[row]
-    return list(mesher(codes, labels))
+    return [scale_mesh(mesh, box[3:6]) for mesh, box in zip(mesher(codes, labels), found.boxes, strict=True)]
 
 
 def _objects(
@@ -92,7 +85,7 @@ def _objects(
     wall_of = {openings[opening]: walls[wall].id for opening, wall in holders.items()}
     parts = zip(labels, found.scores.tolist(), found.boxes, yaw_quaternions(found.boxes[:, 6]), meshes, strict=True)
     return tuple(
-        SceneObject(k + 1, label, score, box[:3], box[3:6], rotation, scale_mesh(mesh, box[3:6]), wall_of.get(k))
+        SceneObject(k + 1, label, score, box[:3], box[3:6], rotation, mesh, wall_of.get(k))
         for k, (label, score, box, rotation, mesh) in enumerate(parts)
     )
 

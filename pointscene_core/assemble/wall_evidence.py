@@ -58,7 +58,7 @@ def _survey(
 ) -> None:
     """`taken` has a bit for each of 16 directions in which a cell has served a wall."""
     blocks, layers, stats, furnished = columns.blocks, columns.layers, columns.stats, columns.furnished
-    first = 0
+    first, corner_x, corner_y = 0, columns.x, columns.y
     for wall in range(len(counts)):
         ux, uy = directions[wall, 0], directions[wall, 1]
         sector = int(np.arctan2(uy, ux) * 8 / np.pi + 16.5)
@@ -67,22 +67,23 @@ def _survey(
         last_ceiling = 0.0
         for step in range(counts[wall]):
             k = first + step
-            x, y = places[k, 0] - columns.x + ux * CELL / 2, places[k, 1] - columns.y + uy * CELL / 2
+            x, y = places[k, 0] - corner_x + ux * CELL / 2, places[k, 1] - corner_y + uy * CELL / 2
             on = near = far = 0
             top = ceiling = 0.0
             covered = True
             for side in range(-_SIDEWAYS, _FAR + 1):
-                cell = cells[step, side + _SIDEWAYS] = cell_at(blocks, x - side * CELL * uy, y + side * CELL * ux)
+                cells[step, side + _SIDEWAYS] = cell_at(blocks, x - side * CELL * uy, y + side * CELL * ux)
+            for side in range(-2, 3):
+                cell = np.uint64(cells[step, side + _SIDEWAYS])
                 bits = layers[cell]
-                if side > 2:
-                    ceiling = max(ceiling, stats[cell, 3])
-                    near, far = (near | bits, far) if side <= _SIDEWAYS else (near, far | bits)
-                elif side >= -2:
-                    covered = covered and (side > 0 or furnished[cell])
-                    if bits & ABOVE_FLOOR and not taken[cell] & rivals:
-                        dx, dy = stats[cell, 0] - x, stats[cell, 1] - y
-                        if abs(dy * ux - dx * uy) < 1.6 * CELL:
-                            on, top = on | bits, max(top, stats[cell, 3])
+                covered &= (side > 0) | furnished[cell]
+                dx, dy = stats[cell, 0] - x, stats[cell, 1] - y
+                own = (bits & ABOVE_FLOOR != 0) & (taken[cell] & rivals == 0) & (abs(dy * ux - dx * uy) < 1.6 * CELL)
+                on, top = on | own * bits, max(top, own * stats[cell, 3])
+            for side in range(3, _FAR + 1):
+                cell = np.uint64(cells[step, side + _SIDEWAYS])
+                ceiling = max(ceiling, stats[cell, 3])
+                near, far = (near | layers[cell], far) if side <= _SIDEWAYS else (near, far | layers[cell])
             # Two steps are read together, which covers the gaps of a sparse cloud.
             on, last_on = (on | last_on) & ABOVE_FLOOR, on
             near, last_near = near | last_near, near

@@ -41,11 +41,14 @@ def _visible_columns(columns: Columns, x: float, y: float, ux: float, uy: float,
     count = 0
     reach = int(half / CELL)
     hiding = np.zeros(2 * _SIDEWAYS + 4, np.int64)  # from the previous step, which covers the gaps of a sparse cloud
+    cells = np.zeros(len(hiding), np.int64)
     for step in range(-reach, reach + 1):
         hidden = previous = 0
         for k in range(len(hiding)):
             d = (_SIDEWAYS + 3 - k) * CELL
-            cell = cell_at(blocks, x + step * CELL * ux - d * uy, y + step * CELL * uy + d * ux)
+            cells[k] = cell_at(blocks, x + step * CELL * ux - d * uy, y + step * CELL * uy + d * ux)
+        for k in range(len(hiding)):
+            cell = np.uint64(cells[k])
             bits = layers[cell]
             visible = bits & ABOVE_FLOOR & ~(hidden | hiding[k])
             hiding[k] = hidden

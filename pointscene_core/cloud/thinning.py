@@ -47,7 +47,7 @@ def _keys(
         key = np.int64(np.floor(x * per_metre + GRID_PHASE)) & _AXIS_MASK
         key = key << 21 | np.int64(np.floor(y * per_metre + GRID_PHASE)) & _AXIS_MASK
         key = key << 21 | np.int64(np.floor(z * per_metre + GRID_PHASE)) & _AXIS_MASK
-        keys[row] = key if bottom <= z < top and max(abs(x), abs(y)) < reach else -1
+        keys[row] = key if (bottom <= z) & (z < top) & (abs(x) < reach) & (abs(y) < reach) else -1
     return keys
 
 

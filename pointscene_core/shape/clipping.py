@@ -32,8 +32,8 @@ def clip_convexes(
 
     room = 4 * most  # 2 * most vertices at a time, and as many while a cut is made
     position, height = np.empty((room, 3)), np.empty(room)
-    triple, owner = np.empty((room, 3), np.int64), np.empty((most, most), np.int32)
-    first = np.empty(most, np.int64)
+    triple, owner = np.empty((room, 3), np.uint32), np.empty((most, most), np.uint32)
+    first, lost = np.empty(most, np.int64), np.empty(room, np.uint32)  # lost: the vertices that a cut removes
     for c in range(convexes):
         count = 8
         for v in range(8):
@@ -47,13 +47,13 @@ def clip_convexes(
             beyond = 0
             for v in range(count):
                 height[v] = a * position[v, 0] + b * position[v, 1] + g * position[v, 2] + d - _ON_PLANE
+                lost[beyond] = v
                 beyond += height[v] > 0
             if beyond == 0:
                 continue
             end = count
-            for v in range(count):
-                if height[v] <= 0:
-                    continue
+            for n in range(beyond):
+                v = lost[n]
                 for k in range(3):
                     left, right = triple[v, k], triple[v, (k + 1) % 3]
                     w = owner[right, left]
@@ -66,13 +66,12 @@ def clip_convexes(
                         height[end] = 0.0
                         end += 1
             faces += 1
-            for v in range(count - 1, -1, -1):
-                if height[v] > 0:
-                    end -= 1
-                    if v < end:
-                        for k in range(3):
-                            position[v, k], triple[v, k] = position[end, k], triple[end, k]
-                            owner[triple[end, k], triple[end, (k + 1) % 3]] = v
+            for n in range(beyond - 1, -1, -1):
+                v, end = lost[n], end - 1
+                if v < end:
+                    for k in range(3):
+                        position[v, k], triple[v, k] = position[end, k], triple[end, k]
+                        owner[triple[end, k], triple[end, (k + 1) % 3]] = v
             # A polytope has at most 2 * faces - 4 vertices; more means that rounding broke it.
             count = end if end <= 2 * faces - 4 else 0
 

@@ -37,7 +37,7 @@ class Mesher:
         return self.batch(planes[None])[0]
 
     def batch(self, planes: np.ndarray) -> list[Mesh]:
-        """The mesh of each of `planes` [K, P, 4]. All are clipped in one call, during which other threads can run."""
+        """The mesh of each of `planes` [K, P, 4]. All are clipped in one call."""
         shapes, convexes = np.arange(len(planes))[:, None], len(self._starts) - 1
         members = (self._members + planes.shape[1] * shapes).ravel()
         starts = np.append(0, self._starts[1:] + len(self._members) * shapes)

@@ -4,11 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
 
 
 def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -> None:
@@ -18,11 +15,6 @@ def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -
     work(0, rows // shares)
     for other in others:
         other.result()
-
-
-def in_background(work: Callable[[], T]) -> Callable[[], T]:
-    """Begin `work` on another thread, if PyTorch uses several. Call what is returned, once, for the result."""
-    return _pool().submit(work).result if torch.get_num_threads() > 1 else work
 
 
 def for_each_room(kernel: Callable[..., None], *tensors: torch.Tensor) -> None:
