@@ -142,6 +142,7 @@ class SceneParser:
         """Compile and load every kernel now, so that no later cloud waits for one."""
         room = _practice_room()
         self.parse(room, np.zeros(room.shape, np.uint8), up="z")
+        find_levels(room, up="auto")
         storeys = [Storey(0.0, thin(room.astype(np.float32), POINT_SPACING)[0])]
         scene = self._assemble(self._detect(storeys, MapMemory(), None), 0.0)  # some box passes any score
         tracker = Tracker()

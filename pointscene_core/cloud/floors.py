@@ -1,6 +1,7 @@
 """The height of each storey's floor."""
 
 import numpy as np
+from numba import njit
 
 BIN = 0.05  # metres
 _MARGIN = 12  # empty bins at each end of a profile
@@ -16,26 +17,12 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
     """
     start = heights.min() - (_MARGIN + 0.5) * BIN
     bins = ((heights - start) / BIN).astype(np.int64)
-    length = bins.max() + _MARGIN + 2
-    flat = np.convolve(np.bincount(bins, areas * lying, length), (0.9, 1, 0.9), "same")
-    other = np.bincount(bins, areas * ~lying, length).cumsum()
-    everything = np.bincount(bins, areas, length).cumsum()
-    peaks = np.flatnonzero((flat[1:-1] > flat[:-2]) & (flat[1:-1] >= flat[2:]) & (flat[1:-1] > 0.05)) + 1
-
-    # Walls rise from a floor, but pass a bed or a table.
-    below, above = other[peaks - 2] - other[peaks - 10], other[peaks + 10] - other[peaks + 2]
-    rising = (below <= 0.3 * above) & (everything[peaks - 3] < 0.15 * everything[-1])
-    walled = (flat[peaks] > 0.3) & (above > 1.5)  # a small cellar counts, a few stairs going down do not
-    grounds = peaks[rising & (walled | (flat[peaks] >= 0.25 * flat[peaks[rising]].max(initial=0)))]
-    if len(grounds):
-        grounds = grounds[grounds < grounds[0] + _LOWEST_STOREY / BIN]
-        floors = [grounds[flat[grounds].argmax()]]
-    else:
-        floors = [np.searchsorted(everything, 0.005 * everything[-1]) - 1]
-
+    profiles = np.zeros((4, bins.max() + _MARGIN + 2))
+    floors = [_ground(bins, areas, lying, profiles)]
+    _, flat, other, everything = profiles
     # Most patches of a thin slab hold both of its faces and are not flat, so a little area has to do.
-    slabs = peaks[flat[peaks] > max(1.5, 0.05 * flat.max())]
-    for slab in slabs[everything[-1] - everything[slabs + _MARGIN] > 4.0]:
+    slabs = np.flatnonzero(flat > max(1.5, 0.05 * flat.max())).tolist()
+    for slab in (s for s in slabs if _is_peak(flat, s) and everything[-1] - everything[s + _MARGIN] > 4.0):
         gap = slab - floors[-1]
         if gap >= _LOWEST_STOREY / BIN:
             if _carries_a_storey((bins - slab) * BIN, plan, areas, lying):
@@ -47,6 +34,45 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
             if too_near_for_a_bed or between < 0.5 * (other[slab + 10] - other[slab + 2]) / 8:
                 floors[-1] = slab
     return [float(start + (floor + 0.5) * BIN) for floor in floors]
+
+
+@njit(cache=True, nogil=True)
+def _ground(bins: np.ndarray, areas: np.ndarray, lying: np.ndarray, profiles: np.ndarray) -> int:
+    """The bin of the lowest floor. `profiles` [4, bins] get the lying area in each bin, the same blurred, and the
+    running totals of the other area and of all."""
+    level, flat, other, everything = profiles[0], profiles[1], profiles[2], profiles[3]
+    for patch in range(len(bins)):
+        profiles[0 if lying[patch] else 2, bins[patch]] += areas[patch]
+        everything[bins[patch]] += areas[patch]
+    for b in range(1, len(flat)):
+        flat[b - 1] = level[b - 1] + 0.9 * (level[b - 2] + level[b])
+        other[b] += other[b - 1]
+        everything[b] += everything[b - 1]
+
+    # Walls rise from a floor, but pass a bed or a table.
+    rising, widest = np.zeros(len(flat)), 0.0  # the area of wall above each peak that they rise from, or -1
+    for b in range(len(flat)):
+        rising[b] = -1.0
+        if _is_peak(flat, b):
+            below, above = other[b - 2] - other[b - 10], other[b + 10] - other[b + 2]
+            if below <= 0.3 * above and everything[b - 3] < 0.15 * everything[-1]:
+                rising[b], widest = above, max(widest, flat[b])
+    lowest = ground = -1
+    for b in range(len(flat)):
+        walled = flat[b] > 0.3 and rising[b] > 1.5  # a small cellar counts, a few stairs going down do not
+        if rising[b] >= 0 and (walled or flat[b] >= 0.25 * widest):
+            if lowest < 0:
+                lowest = ground = b
+            elif b < lowest + _LOWEST_STOREY / BIN and flat[b] > flat[ground]:
+                ground = b
+    while lowest < 0 and everything[ground + 1] < 0.005 * everything[-1]:
+        ground += 1
+    return ground
+
+
+@njit(cache=True, nogil=True)
+def _is_peak(flat: np.ndarray, b: int) -> bool:
+    return flat[b] > 0.05 and flat[b] > flat[b - 1] and flat[b] >= flat[b + 1]
 
 
 def _carries_a_storey(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying: np.ndarray) -> bool:

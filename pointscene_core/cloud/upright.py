@@ -5,6 +5,7 @@ tops at table height and clutter low down speak for it, a ceiling at chest heigh
 """
 
 import numpy as np
+from numba import njit
 
 from pointscene_core.cloud.axes import PARALLEL, SQUARE
 from pointscene_core.cloud.floors import BIN, find_floors
@@ -55,7 +56,7 @@ def height_profiles(patches: Patches) -> np.ndarray:
     across = cosines > PARALLEL
     unaligned, flat = ~across.any(0), cosines.any(0)
     loose = ~np.any([_near_large_plane(centres[axis], areas * across[axis]) for axis in range(3)], axis=0)
-    profiles = np.empty((len(DIRECTIONS), KINDS, len(HEIGHTS) + 1))
+    profiles = np.zeros((len(DIRECTIONS), KINDS, len(HEIGHTS) + 1))
     for axis in range(3):
         turned = flat & unaligned & (cosines[axis] < SQUARE / 2)
         kinds = np.where(across[axis], 3 * loose, np.where(turned, 2, 1 + 3 * (loose & unaligned)))
@@ -63,11 +64,17 @@ def height_profiles(patches: Patches) -> np.ndarray:
         shares = areas / np.where(kinds < 3, areas.sum(), areas @ (kinds >= 3) + 0.5)
         plan = centres[[axis - 2, axis - 1]].T
         for row, heights in ((axis, centres[axis]), (axis + 3, -centres[axis])):
-            cells = kinds * profiles.shape[2] + np.searchsorted(
-                HEIGHTS, _above_floor(heights, plan, areas, across[axis])
-            )
-            profiles[row].flat = np.bincount(cells, shares, profiles[row].size)
+            _add_to_bands(_above_floor(heights, plan, areas, across[axis]), kinds, shares, profiles[row])
     return np.cbrt(np.concatenate([profiles, np.roll(profiles, 3, axis=0)[..., :_CEILING_BANDS]], axis=2))
+
+
+@njit(cache=True, nogil=True)
+def _add_to_bands(heights: np.ndarray, kinds: np.ndarray, shares: np.ndarray, profile: np.ndarray) -> None:
+    for patch in range(len(heights)):
+        band = 0
+        for edge in range(len(HEIGHTS)):
+            band += HEIGHTS[edge] < heights[patch]
+        profile[kinds[patch], band] += shares[patch]
 
 
 def _above_floor(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying: np.ndarray) -> np.ndarray:
