@@ -7,6 +7,7 @@ import torch
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.doctr.detector import DoctrDetector
 from pointscene_core.doctr.refinement import refine_boxes
+from pointscene_core.errors import InputError
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.pq.config import PRESETS
 from pointscene_core.pq.detector import PQDetector, distinct_walls
@@ -50,6 +51,13 @@ def test_a_box_takes_its_masks_bounds_only_where_they_agree():
     refined = refine_boxes(boxes, corners, np.array([0, 0, 1, 1], np.int16))
     np.testing.assert_allclose(refined[0], [1.05, 0, 0.5, 2, 0.9, 1, np.pi / 2], atol=1e-5)
     np.testing.assert_array_equal(refined[1:], boxes[1:])
+
+
+def test_weights_with_damaged_values_are_refused(tmp_path):
+    whole = (SHIPPED / "pq.safetensors").read_bytes()
+    (tmp_path / "pq.safetensors").write_bytes(whole[:-4096] + bytes(4096))
+    with pytest.raises(InputError, match="checksum"):
+        PQDetector(tmp_path, CPU)
 
 
 @pytest.fixture(scope="module")

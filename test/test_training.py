@@ -174,7 +174,7 @@ def test_the_physical_constraint_cuts_collisions(tmp_path):
             {"init": "shipped", "steps": 60, "data": rooms, "network": {"physical_weight": weight}},
             out := tmp_path / str(weight),
         )
-        report = evaluate(SceneParser("pq", "cpu", weights=out), tmp_path / "test", 0.35, raw=True)
+        report = evaluate(SceneParser("pq", "cpu", weights=out), tmp_path / "test", 0.5, raw=True)
         collisions.append(report["collisions"])
         scores.append(report["at_min_score"]["F1"])
     print(f"without and with the constraint: {collisions} collisions, object F1 {scores}")

@@ -14,6 +14,7 @@ from pointscene_core.doctr.refinement import refine_boxes
 from pointscene_core.doctr.sites import rows_of
 from pointscene_core.doctr.unet import DEPTH
 from pointscene_core.geometry.overlap import leaders
+from pointscene_core.layers.calibration import calibrated
 from pointscene_core.layers.runner import Runner, centred
 from pointscene_core.settings import updated
 from pointscene_core.weights.store import read_weights
@@ -90,7 +91,7 @@ class DoctrDetector:
         class_scores = np.zeros((len(kept), chances.shape[1]), np.float32)
         np.add.at(class_scores, group, chances[live])
         class_scores /= np.maximum(class_scores.sum(1, keepdims=True), 1)
-        class_scores *= np.clip(ious[live[kept], None] / 0.7, 0, 1)
+        class_scores = calibrated(class_scores * np.clip(ious[live[kept], None] / 0.7, 0, 1))
         order = np.argsort(-class_scores.sum(1), kind="stable")
         row_of_query = np.full(len(boxes) + 1, -1, np.int16)  # the last entry serves points without an owner
         row_of_query[live] = np.argsort(order)[group]

@@ -10,6 +10,7 @@ from torch import Tensor
 from pointscene_core.detections import Detections
 from pointscene_core.geometry.overlap import suppress
 from pointscene_core.layers.batch import take
+from pointscene_core.layers.calibration import calibrated
 from pointscene_core.layers.runner import Runner, centred
 from pointscene_core.layers.sampling import draw, furnished
 from pointscene_core.pq.config import PQConfig
@@ -43,7 +44,7 @@ class PQDetector:
         if not len(points):
             return lambda: Detections(np.empty((0, 7), np.float32), np.empty((0, len(self.classes)), np.float32))
         collect = self._runner.start(points)
-        return lambda: _suppressed(*collect())
+        return lambda: self._decode(*collect())
 
     def _step(self, points: Tensor, valid: Tensor, static: bool) -> tuple[Tensor, ...]:
         points, middle = centred(points, valid)
@@ -60,12 +61,13 @@ class PQDetector:
             wall_scores = quads.scores[-1, 0, :, 1].sigmoid()
         return boxes, class_scores, walls, wall_scores
 
-
-def _suppressed(boxes: np.ndarray, class_scores: np.ndarray, walls: np.ndarray, wall_scores: np.ndarray) -> Detections:
-    boxes[:, 3:6] = np.maximum(boxes[:, 3:6], 0.01)
-    objects = suppress(boxes, class_scores.sum(1), class_scores.argmax(1), NMS_IOU)
-    quads = distinct_walls(walls, wall_scores, WALL_THICKNESS)
-    return Detections(boxes[objects], class_scores[objects], walls[quads], wall_scores[quads])
+    def _decode(self, *results: np.ndarray) -> Detections:
+        boxes, class_scores, walls, wall_scores = results
+        boxes[:, 3:6] = np.maximum(boxes[:, 3:6], 0.01)
+        class_scores = calibrated(class_scores) if self.config.guided else class_scores
+        objects = suppress(boxes, class_scores.sum(1), class_scores.argmax(1), NMS_IOU)
+        quads = distinct_walls(walls, wall_scores, WALL_THICKNESS)
+        return Detections(boxes[objects], class_scores[objects], walls[quads], wall_scores[quads])
 
 
 def distinct_walls(walls: np.ndarray, scores: np.ndarray, thickness: float) -> np.ndarray:
