@@ -7,6 +7,7 @@ import torch
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.doctr.detector import DoctrDetector
 from pointscene_core.doctr.refinement import refine_boxes
+from pointscene_core.doctr.shape_fit import CELLS, occupancy
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.pq.config import PRESETS
@@ -51,6 +52,13 @@ def test_a_box_takes_its_masks_bounds_only_where_they_agree():
     refined = refine_boxes(boxes, corners, np.array([0, 0, 1, 1], np.int16))
     np.testing.assert_allclose(refined[0], [1.05, 0, 0.5, 2, 0.9, 1, np.pi / 2], atol=1e-5)
     np.testing.assert_array_equal(refined[1:], boxes[1:])
+
+
+def test_occupancy_is_taken_in_the_boxs_own_frame():
+    box = torch.tensor([[[5.0, 5, 0.5, 1.2, 2.4, 1, np.pi / 2]]])  # its front is the room's +y
+    front_left_low, back_right_high, unmasked = [3.9, 5.55, 0.1], [6.1, 4.45, 0.9], [5.0, 5, 0.5]
+    positions, inside = torch.tensor([[front_left_low, back_right_high, unmasked]]), torch.tensor([[[1, 1, 0]]]) > 0
+    assert occupancy(box, positions, inside).view(CELLS).nonzero().tolist() == [[0, 0, 3], [5, 5, 0]]
 
 
 def test_weights_with_damaged_values_are_refused(tmp_path):

@@ -26,6 +26,7 @@ class DoctrConfig:
     all_keys_at_test: bool = True
     passes: int = 3
     shape_latent: int = 128  # training sets this from the shape model
+    fit_shapes: bool = False  # correct shape codes by where the mask lies in the box
     no_object_weight: float = 0.1
     disentangled: bool = True  # Table 3: SGDQ
     hybrid_matching: bool = True  # Table 3
@@ -62,6 +63,7 @@ PRESETS = {
         keys=(512, 2048, 4096),
         all_keys_at_test=False,
         passes=2,
+        fit_shapes=True,
         no_object_weight=1.0,
     ),
 }

@@ -65,9 +65,8 @@ class DoctrDetector:
         sites = pyramid.site_of_point[0]
         owners = torch.where(sites >= 0, rows_of(torch.where(claim > FAINTEST, owners, -1), sites), -1).short()
         boxes = self.network.coder.decode(output.boxes[0], output.anchors[0] + middle)[0]
-        codes = output.shapes[0, 0, :, : self.config.shape_latent]
         overflowed = torch.stack([level.valid[-1] for level in pyramid.levels]).any() & static
-        return boxes, chances, output.ious[0, 0].sigmoid(), codes, owners, overflowed
+        return boxes, chances, output.ious[0, 0].sigmoid(), output.codes[0], owners, overflowed
 
     def _capacities(self, points: int) -> tuple[int, ...]:
         """Rows of each level in a graph: ample for a scan, whose sites thin out with their size a little slower than

@@ -55,6 +55,10 @@ def doctr_losses(
     shapes = take(batch.shapes, rows)
     code = rows_of(codes.flatten(0, 1), shapes + codes.shape[1] * batch.mirrored[:, None])
     has_code = (shapes >= 0) & code[..., 0].isfinite()
+    if config.fit_shapes:  # the true code is in the true box's frame, so the predicted front must be that one
+        same_front = (boxes[-1, ..., 6] - truth[-1, ..., 6]).cos() > 0.8
+        error = (output.codes - code[-1, ..., : config.shape_latent].nan_to_num()).square().mean(-1)
+        losses["shape_fit"] = mean_over(error, weights[-1] * has_code[-1] * same_front)
     masked = weights * batch.has_masks[:, None]
     return losses | {
         "class": 2 * class_loss,

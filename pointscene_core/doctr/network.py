@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from pointscene_core.doctr.config import DoctrConfig
 from pointscene_core.doctr.decoder import Refinement
 from pointscene_core.doctr.queries import VOTE_CHANNELS, SampledQueries, SeededQueries, Seeding
+from pointscene_core.doctr.shape_fit import ShapeFit, occupancy
 from pointscene_core.doctr.sites import choose_keys, group_means, rows_of, superpoint_means
 from pointscene_core.doctr.unet import DEPTH, SparseUNet
 from pointscene_core.layers.box_coding import FootprintCoder
@@ -24,7 +25,7 @@ class DoctrOutput:
 
     A mask's logits are the products of `mask_weights` [S, B, Q, M] with the finest sites' `mask_features` [n, M].
     `classes` [S, B, Q, C + 1], `boxes` [S, B, Q, G] about `anchors` [S, B, Q, 3], and `ious` [S, B, Q] are raw.
-    `shapes` [S, B, Q, 2 x latent] holds means, then log-variances.
+    `shapes` [S, B, Q, 2 x latent] holds means, then log-variances; `codes` [B, Q, latent] are the ones to decode.
     """
 
     mask_features: Tensor
@@ -34,6 +35,7 @@ class DoctrOutput:
     boxes: Tensor
     ious: Tensor
     shapes: Tensor
+    codes: Tensor
     seeding: Seeding | None
 
 
@@ -66,6 +68,7 @@ class Doctr(nn.Module):
         self.mask_head, self.classify = two_layers(part, part, config.mask_width), Linear(part, classes + 1)
         self.box_head = two_layers(part, 2 * config.width, sum(self.coder.parts) + 1)
         self.shape_head = two_layers(part, 2 * config.width, 2 * config.shape_latent)
+        self.shape_fit = ShapeFit(2 * config.width, config.shape_latent) if config.fit_shapes else None
         self.part = part
 
     def voxelise(self, points: Tensor, valid: Tensor, capacities: tuple[int, ...] | None = None) -> Pyramid:
@@ -121,8 +124,13 @@ class Doctr(nn.Module):
         semantic, geometric = states[..., : self.part], states[..., -self.part :]
         boxes, classes = self.box_head(geometric).float(), self.classify(semantic).float()
         shapes = self.shape_head(geometric).float()
+        codes = shapes[-1, ..., : config.shape_latent]
+        if self.shape_fit is not None:
+            inside = (exact_product(mask_weights[-1].detach(), key_masks[-1].mT) > 0) & keys[-1].valid[:, None]
+            cells = occupancy(self.coder.decode(boxes[-1, ..., :-1].detach(), anchors[-1]), key_positions[-1], inside)
+            codes = codes.detach() + self.shape_fit(states[-1].detach(), cells)
         return DoctrOutput(
-            mask_features, mask_weights, classes, anchors, boxes[..., :-1], boxes[..., -1], shapes, seeding
+            mask_features, mask_weights, classes, anchors, boxes[..., :-1], boxes[..., -1], shapes, codes, seeding
         )
 
     def _stage(self, state: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor) -> tuple[Tensor, Tensor, Tensor]:

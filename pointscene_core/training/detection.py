@@ -122,7 +122,8 @@ class DoctrTask(_RoomTask):
         Codes of another model, or random ones that no shape will correct, become zero: each class's typical shape.
         """
         if learnt != self.fingerprint and (learnt or not self.codes.isfinite().any()):
-            for parameter in self.network.shape_head[-1].parameters():
+            fit = [self.network.shape_fit.correct.weight] if self.network.shape_fit else []
+            for parameter in [*self.network.shape_head[-1].parameters(), *fit]:
                 nn.init.zeros_(parameter)
 
     def losses(self) -> dict[str, Tensor]:
