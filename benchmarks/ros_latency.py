@@ -1,6 +1,5 @@
 """What ROS adds to the library's time, with every topic subscribed. Needs the workspace built and sourced."""
 
-import argparse
 import os
 import signal
 import subprocess
@@ -54,7 +53,8 @@ def measure_ros_latency(clouds: Sequence[np.ndarray], model: str = "both", devic
     namespace = f"/latency_{os.getpid()}"
     program = Path(get_package_prefix("pointscene_ros")) / "lib/pointscene_ros/scene_parser"
     settings = ["-r", f"__ns:={namespace}", "-p", f"model:={model}", "-p", f"device:={device}", "--log-level", "warn"]
-    process, probe = subprocess.Popen([program, "--ros-args", *settings]), _Probe(namespace)
+    process = subprocess.Popen([program, "--ros-args", *settings])
+    probe = _Probe(namespace, process)
     try:
         times = 1000 * np.array([probe.time(points, number) for number, points in enumerate(clouds, 1)][1:])
     finally:
@@ -67,7 +67,8 @@ def measure_ros_latency(clouds: Sequence[np.ndarray], model: str = "both", devic
 class _Probe:
     """The mapper and every subscriber. Only the scene is deserialised: RViz and Nav2 read the rest in C++."""
 
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, process: subprocess.Popen[bytes]) -> None:
+        self._process = process
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context)
         self._node = node = rclpy.create_node("probe", namespace=namespace, context=self._context)
@@ -108,25 +109,8 @@ class _Probe:
     def _wait(self, done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + PATIENCE
         while not done():
+            if (status := self._process.poll()) is not None:
+                raise RuntimeError(f"the node gave no scene: it exited with status {status}")
             if self._values.get("last error") or time.monotonic() > deadline:
                 raise RuntimeError(f"the node gave no scene: {self._values.get('last error') or 'timed out'}")
             self._executor.spin_once(timeout_sec=1.0)
-
-
-def main() -> None:
-    from pointscene_core.data.simulator import Simulator
-
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clouds", type=int, default=20, help="how many simulated rooms")
-    parser.add_argument("--points", type=int, default=100_000, help="in each")
-    parser.add_argument("--model", default="both")
-    parser.add_argument("--device", default="auto")
-    args = parser.parse_args()
-    simulator, rng = Simulator(), np.random.default_rng(0)
-    clouds = [rng.choice(simulator.clean_points(seed), args.points) for seed in range(args.clouds + 1)]
-    for name, milliseconds in vars(measure_ros_latency(clouds, args.model, args.device)).items():
-        print(f"{name.replace('_', ' '):20} {milliseconds:7.1f} ms")
-
-
-if __name__ == "__main__":
-    main()

@@ -17,8 +17,8 @@ from pointscene_core.assemble.storey import assemble_storey
 from pointscene_core.assemble.tile import Mesher, Tile
 from pointscene_core.assemble.tracking import Tracker
 from pointscene_core.cloud.levelling import LevelFrame, NoRoomError, find_levels
-from pointscene_core.cloud.limits import metres_per_unit, up_axis
-from pointscene_core.cloud.memory import MapMemory
+from pointscene_core.cloud.limits import axis_name, check_precision, metres_per_unit, up_axis
+from pointscene_core.cloud.memory import MapMemory, UpCheck
 from pointscene_core.cloud.storeys import Storey, bounds, split_storeys
 from pointscene_core.cloud.surface import as_cloud, surface_points
 from pointscene_core.cloud.thinning import thin
@@ -29,7 +29,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import move_scene
 from pointscene_core.networks import load_networks, memory_guard
 from pointscene_core.scene import Report, Scene
-from pointscene_core.second_look import best_furnished
+from pointscene_core.second_look import best_furnished, check_given_up
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
 
@@ -92,11 +92,12 @@ class SceneParser:
         progress: Progress | None = None,
         memory: MapMemory | None = None,
     ) -> Scene:
-        """The scene in `points`, an [N, 3] array or an Open3D cloud, in their own frame and units.
+        """The scene in `points`, an [N, 3] array, a `RawCloud` or an Open3D cloud, in their own frame and units.
 
         `colors` [N, 3] are passed on to the result. With `distances` [N], the points are the voxels of a TSDF. `up` is
         "auto" or an axis such as "z" or "-y", right to within 30 degrees. `memory` is `SceneStream`'s. An unusable
-        cloud raises `InputError`; one that shows no room gives an empty scene with `report.why_empty`.
+        cloud raises `InputError`; one that shows no room, or clearly has another axis up, gives an empty scene with
+        `report.why_empty`.
         """
         memory, watch = memory or MapMemory(), _Stopwatch()
 
@@ -107,28 +108,37 @@ class SceneParser:
             with watch("detect"):
                 return frame, self._detect(storeys, memory, progress)
 
+        def nothing(why: str) -> Scene:
+            report = Report(str(self.device), seconds=watch.seconds, why_empty=why)
+            return Scene(up=np.array(up_axis(up) or (0, 0, 1.0)), metres_per_unit=metres_per_unit(units), report=report)
+
         with memory_guard(self.device, "this cloud"):
             with watch("surface"):
-                cloud = surface_points(as_cloud(points, colors, distances))
+                cloud = as_cloud(points, colors, distances)
+                check_precision(cloud.points, metres_per_unit(units))
+                cloud = surface_points(cloud)
             try:
                 with watch("level"):
                     frames = find_levels(cloud.points, up, units)
             except NoRoomError as reason:
-                report = Report(str(self.device), seconds=watch.seconds, why_empty=str(reason))
-                return Scene(
-                    up=np.array(up_axis(up) or (0, 0, 1.0)), metres_per_unit=metres_per_unit(units), report=report
-                )
+                return nothing(str(reason))
             frame, seen = look(frames[0])
-            if len(frames) > 1:
-                found = [tile.detections[0] for own in seen for tile in own.tiles]
+            found = [tile.detections[0] for own in seen for tile in own.tiles]
+            check = UpCheck()
+            if up != "auto":
+                with watch("level"), self._one_tile_in_flight:
+                    check = check_given_up(cloud, frames[0], found, self.detectors[0], memory)
+                if check.certain:
+                    return nothing(check.note)
+            elif len(frames) > 1:
                 with watch("level"), self._one_tile_in_flight:
                     better = best_furnished(cloud, frames, found, self.detectors[0])
                 if better is not frames[0]:
                     frame, seen = look(better)
             with watch("assemble"):
                 scene = move_scene(self._assemble(seen, self.min_score), frame.to_level.inverse())
-        why_empty = "" if scene.objects or scene.walls else self._why_empty(seen, scene.up)
-        return replace(scene, report=Report(str(self.device), frame.tilt_degrees, watch.seconds, why_empty))
+        why_empty = "" if scene.objects or scene.walls else check.note or self._why_empty(seen, scene.up)
+        return replace(scene, report=Report(str(self.device), frame.tilt_degrees, watch.seconds, why_empty, check.note))
 
     def parse_level(self, points: np.ndarray) -> Scene:
         """The scene in one storey's `points` [N, 3] that are in a level frame already, with an instance for each."""
@@ -180,7 +190,7 @@ class SceneParser:
         points = np.concatenate([own.storey.points for own in storeys])
         low, high = bounds(points)
         length, width, height = high - low
-        axis = "-" * int(up[np.abs(up).argmax()] < 0) + "xyz"[np.abs(up).argmax()]
+        axis = axis_name(up)
         seen = f"saw {len(points):,} points over {length:.1f} x {width:.1f} m, {height:.1f} m high with {axis} up"
         found = [detections for own in storeys for tile in own.tiles for detections in tile.detections]
         best = max((float(detections.class_scores.max(initial=0)) for detections in found), default=0.0)

@@ -54,12 +54,16 @@ class Room:
 
 @dataclass(frozen=True)
 class Report:
-    """How a parse went. `why_empty` says what was seen, and the likely cause, when nothing was found."""
+    """How a parse went. `why_empty` says what was seen, and the likely cause, when nothing was found.
+
+    `caution` is the parser's own reason to doubt a scene that it gave.
+    """
 
     device: str = ""
     tilt_degrees: float = 0.0
     seconds: dict[str, float] = field(default_factory=dict)
     why_empty: str = ""
+    caution: str = ""
 
 
 @dataclass(frozen=True, eq=False)

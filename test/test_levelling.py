@@ -173,6 +173,19 @@ def test_tiles_are_small_and_their_cores_cover_all(size, count):
     assert (covered == 1).all()
 
 
+def test_a_room_on_its_side_has_a_rival_up_but_a_corner_of_it_has_none(bedroom):
+    assert next(iter(find_level(bedroom, "x").rivals())).to_level.rotation[2, 2] > 0.99
+    assert not list(find_level(bedroom[(bedroom < (2.3, 1.9, 1.0)).all(1)], "x").rivals())
+
+
+def test_tiles_stay_small_when_the_gap_between_two_parts_is_filled():
+    points = np.random.default_rng(0).uniform(0, (60, 5, 2), (30_000, 3))
+    early = TileGrid().covering(points[(points[:, 0] < 12) | (points[:, 0] > 52)])
+    late = early.covering(points)
+    assert len(early.xs) == 2 and set(early.xs) < set(late.xs)
+    assert max(np.ptp(points[rows, 0]) for _, rows in late.tiles(points)) <= TILE
+
+
 def test_a_growing_map_keeps_its_seams():
     points = np.random.default_rng(0).uniform((-30, 0, 0), (40, 5, 2), (30_000, 3))
     early = TileGrid().covering(points[np.abs(points[:, 0]) < 10])

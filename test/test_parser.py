@@ -14,7 +14,9 @@ from pointscene_core import InputError, SceneParser, SceneStream, save_scene
 from pointscene_core.cli import main, parse
 from pointscene_core.cloud import limits
 from pointscene_core.cloud.levelling import find_level
+from pointscene_core.cloud.raw import RawCloud
 from pointscene_core.detections import Detections
+from pointscene_core.export.summary import caution
 
 
 class BlockFinder:
@@ -105,6 +107,43 @@ def test_strays_and_duplicates_cost_no_tile(parser):
     assert np.ptp(scene.points, axis=0).max() < 5.1
 
 
+def test_a_sparse_part_out_of_reach_is_refused_but_a_clump_of_strays_is_not(parser):
+    far = np.array([1060, 0, -3])
+    with pytest.raises(InputError, match="limit of 1,000 m"):
+        parser.parse(np.concatenate([ROOM[::60] + far, *[ROOM] * 20]))
+    clump = np.random.default_rng(0).uniform(0, 0.5, (40, 3))
+    assert_at(parser.parse(np.concatenate([clump + far, *[ROOM] * 20])), CENTRES)
+
+
+@pytest.mark.parametrize("shift", [(30, 0, 0), (72, 0, 0), (300, 400, 0)])
+def test_far_rooms_are_level_and_whole(parser, shift):
+    leaning = Rotation.from_euler("xy", (0.2, 0.3), degrees=True)  # as a scan's normals do
+    room, centres = leaning.apply(hall(8, ROW[:4])), leaning.apply(ROW[:4])
+    scene = parser.parse(np.concatenate([room, room + shift]), up="z")
+    assert_at(scene, np.concatenate([centres, centres + shift]), 0.05)
+    assert len(scene.floors) == 1
+    assert parser.detectors[0].calls == 2
+
+
+def test_raw_clouds_tensors_and_alpha_are_accepted(parser):
+    rgba = np.tile(np.uint8([9, 8, 7, 255]), (len(ROOM), 1))
+    for given in ((RawCloud(ROOM, rgba[:, :3]),), (torch.tensor(ROOM, requires_grad=True), rgba)):
+        assert_at(scene := parser.parse(*given), CENTRES)
+        assert (scene.colors == (9, 8, 7)).all()
+
+
+@pytest.mark.parametrize(("doubt", "empty"), [(-5.0, True), (1.0, False)])
+def test_a_wrong_up_is_named_and_a_stream_asks_once(parser, monkeypatch, doubt, empty):
+    room, stream = hall(8, ROW[:4]), SceneStream(parser)
+    frame = replace(find_level(room, "-z"), rivals=lambda: [replace(find_level(room, "z"), doubt=doubt)])
+    monkeypatch.setattr("pointscene_core.parser.find_levels", lambda *given: [frame])
+    for _ in range(2):
+        scene = stream.update(room, up="-z")
+        assert "z is up, not -z" in (scene.report.why_empty if empty else caution(scene))
+        assert bool(scene.walls) != empty
+    assert parser.detectors[0].calls == 2
+
+
 def test_colours_follow_their_points(parser):
     scene = parser.parse(ROOM, colors=ROOM / 5)
     np.testing.assert_allclose(scene.colors, scene.points * 51, atol=1.5)
@@ -123,6 +162,7 @@ def test_colours_follow_their_points(parser):
         ({"points": ROOM * 100}, "--units"),
         ({"points": ROOM * 1000}, "--units"),
         ({"points": np.concatenate([ROOM, ROOM[::2] + np.array([3000, 0, 0])])}, "limit of 1,000 m"),
+        ({"points": (ROOM + np.array([5e5, 4e6, 0])).astype(np.float32)}, "float32 coordinates"),
         ({"points": np.broadcast_to(ROOM[0], (limits.MAX_POINTS + 1, 3))}, "limit"),
     ],
 )

@@ -193,6 +193,31 @@ def test_side_by_side_as_one_cloud(parser, rooms, scenes, score):
     assert (score(parts) >= 0.9 * score(scenes)).all()
 
 
+@pytest.mark.parametrize("shift", [(72, 0, 0), (300, 400, 0)])
+def test_far_apart_as_one_cloud(parser, rooms, scenes, score, shift):
+    halves = {}, {}
+    for name, points in rooms.items():
+        whole = parser.parse(np.concatenate([points, points + shift]))
+        for parts, origin in zip(halves, (np.zeros(3), np.array(shift, float)), strict=True):
+            own = move_scene(whole, Similarity(translation=-origin))
+            objects = tuple(o for o in own.objects if np.linalg.norm(o.center) < 30)
+            walls = tuple(w for w in own.walls if np.linalg.norm(w.corners[0]) < 30)
+            parts[name] = replace(own, objects=objects, walls=walls)
+    assert (np.minimum(*map(score, halves)) >= 0.95 * score(scenes)).all()
+
+
+def test_a_wrong_up_is_named_and_a_right_one_never_doubted(parser, rooms):
+    turns = Rotation.from_euler("xy", [(180, 0), (90, 0), (-90, 0), (0, 90)], degrees=True).as_matrix()
+    reports = [parser.parse(points @ turn.T, up="z").report for points in rooms.values() for turn in turns]
+    named = ["is up, not z" in report.why_empty + report.caution for report in reports]
+    print(sum(named), "of", len(named), "named;", sum(bool(report.why_empty) for report in reports), "empty")
+    assert np.mean(named) >= 0.9
+    for points in rooms.values():
+        for part in (points, *(points[side * (points - points.mean(0))[:, 1] > 0] for side in (1, -1))):
+            report = parser.parse(part, up="z").report
+            assert not report.why_empty and not report.caution
+
+
 def repeated(room, columns, rows):
     pitch = np.ptp(room, axis=0) + 0.2
     return np.concatenate([room + pitch * (x, y, 0) for x in range(columns) for y in range(rows)])

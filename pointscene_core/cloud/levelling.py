@@ -4,7 +4,10 @@ Its origin and its choice among the four quarter turns come from the cloud too, 
 same coordinates, the same voxels and the same scene.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,13 +15,16 @@ from pointscene_core.cloud.axes import MAX_TILT, PARALLEL, SQUARE, axes_about, c
 from pointscene_core.cloud.floors import find_floors
 from pointscene_core.cloud.limits import UNITS_HINT, check_extent, metres_per_unit, up_axis
 from pointscene_core.cloud.patches import Patches, find_patches, spread_rows
+from pointscene_core.cloud.slope import WIDE, closeness, floor_slope
 from pointscene_core.cloud.upright import rank_ups
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 
 MAX_DOUBT = 7.0  # log odds against an up direction that is still worth a look
+_RIVAL_DOUBT = 4.0  # the same, beside a given axis: a little more than custom alone gives to +z
 _ROOM_RADIUS = (0.3, 30.0)  # metres: a cloud without surfaces and outside this range is in other units
 _LEAST_FLAT_AREA = 0.5  # square metres
+_LEAST_TELLING_AREA = 20.0  # square metres: a smaller corner of a room may look better on its side
 _LEAST_DEPTH = 0.25  # metres along every axis
 
 
@@ -31,12 +37,14 @@ class LevelFrame:
     """`to_level` maps the input's coordinates to it. `floors` are heights in it, the first 0.
 
     `doubt` is the log odds of the likeliest up direction against this one. `tilt_degrees` is the angle from up to the
-    nearest of the input's axes.
+    nearest of the input's axes. Where up was given, `rivals` works out the frames that the surfaces make about as
+    likely or more so, likeliest first, with their `doubt` counted from this one's.
     """
 
     to_level: Similarity
     floors: tuple[float, ...] = (0.0,)
     doubt: float = 0.0
+    rivals: Callable[[], Iterable["LevelFrame"]] = tuple
 
     @property
     def tilt_degrees(self) -> float:
@@ -63,7 +71,8 @@ def find_levels(points: np.ndarray, up: str = "auto", units: str = "m") -> list[
     axis = main_axis(patches, None if given is None else np.array(given))
     _check_axis(patches, axis, up)
     if given is not None:
-        return [_level_about(patches, axis, probe[0], scale, 0.0)]
+        frame = _level_about(patches, axis, probe[0], scale, 0.0)
+        return [replace(frame, rivals=partial(_rivals, patches, axis, probe[0], scale))]
     ups, doubts = rank_ups(patches, axes_about(patches, axis))
     return [
         _level_about(patches, refine_axis(patches, direction), probe[0], scale, doubt)
@@ -72,10 +81,25 @@ def find_levels(points: np.ndarray, up: str = "auto", units: str = "m") -> list[
     ]
 
 
+def _rivals(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float) -> Iterator[LevelFrame]:
+    if patches.areas.sum() < _LEAST_TELLING_AREA:
+        return
+    ups, doubts = rank_ups(patches, axes_about(patches, axis))
+    own = (ups @ axis).argmax()
+    for row in np.flatnonzero(doubts < min(doubts[own] + _RIVAL_DOUBT, MAX_DOUBT)):
+        if row != own:
+            with suppress(InputError):  # too high that way up
+                yield _level_about(patches, refine_axis(patches, ups[row]), origin, scale, doubts[row] - doubts[own])
+
+
 def _level_about(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float, doubt: float) -> LevelFrame:
     axes = axes_about(patches, axis)
     upright = patches.turned(axes)
-    _check_size(upright)
+    size = np.ptp(upright.centres.T.copy(), axis=1)
+    _check_size(size)
+    if size[:2].max() > WIDE:
+        axes = _untilt(floor_slope(upright.centres, upright.areas, _lying(upright))) @ axes
+        upright = patches.turned(axes)
     floors = find_floors(upright.centres[:, 2], upright.centres[:, :2], upright.areas, _lying(upright))
     tilt, floors = _fit_floors(upright, floors)
     centre, turn = _centre_and_turn(upright)
@@ -101,23 +125,25 @@ def _fit_floors(upright: Patches, floors: list[float]) -> tuple[np.ndarray, list
     design = np.column_stack([centres[:, :2] - middle[:2], np.ones(len(centres))])
     plane = np.array([0.0, 0.0, floors[0]])
     for reach in (0.12, 0.08, 0.05, 0.04):
-        weighted = design.T * _closeness(centres[:, 2] - design @ plane, reach) * areas
+        weighted = design.T * closeness(centres[:, 2] - design @ plane, reach) * areas
         held = np.diag([2.0, 2.0, 1e-6])  # keeps the normals' slope where the floor is small
         plane = np.linalg.solve(weighted @ design + held, weighted @ centres[:, 2] + held[2] * plane)
-    z = np.array([-plane[0], -plane[1], 1.0]) / np.hypot(1.0, np.hypot(plane[0], plane[1]))
-    x = np.array([z[2], 0.0, -z[0]]) / np.hypot(z[2], z[0])
+    tilt = _untilt(plane[:2])
+    z = tilt[2]
     fitted = [float(z @ (*middle[:2], floor)) for floor in (plane[2], *floors[1:])]
     for storey in range(1, len(fitted)):
         for reach in (0.12, 0.05):
             offsets = centres @ z - fitted[storey]
-            weights = _closeness(offsets, reach) * areas
+            weights = closeness(offsets, reach) * areas
             fitted[storey] += float(weights @ offsets / (weights.sum() + 1e-9))
-    return np.array([x, cross(z, x), z]), fitted
+    return tilt, fitted
 
 
-def _closeness(offsets: np.ndarray, reach: float) -> np.ndarray:
-    """Tukey's biweight."""
-    return np.maximum(1 - (offsets / reach) ** 2, 0) ** 2
+def _untilt(slope: np.ndarray) -> np.ndarray:
+    """The rotation [3, 3] that levels a plane which rises by `slope` [2] along x and y."""
+    z = np.array([-slope[0], -slope[1], 1.0]) / np.hypot(1.0, np.hypot(slope[0], slope[1]))
+    x = np.array([z[2], 0.0, -z[0]]) / np.hypot(z[2], z[0])
+    return np.array([x, cross(z, x), z])
 
 
 def _centre_and_turn(upright: Patches) -> tuple[np.ndarray, np.ndarray]:
@@ -158,8 +184,7 @@ def _check_axis(patches: Patches, axis: np.ndarray, up: str) -> None:
         raise NoRoomError(f"saw no floor or walls that are level within 30 degrees of {up}: set up to auto")
 
 
-def _check_size(upright: Patches) -> None:
-    size = np.ptp(upright.centres.T.copy(), axis=1)
+def _check_size(size: np.ndarray) -> None:
     check_extent(size[:2].max(), size[2])
     if size.min() < _LEAST_DEPTH:
         _, width, length = np.sort(size)

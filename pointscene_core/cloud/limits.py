@@ -35,6 +35,11 @@ def up_axis(up: str) -> tuple[float, float, float] | None:
     return UP_AXES.get(up.removeprefix("+"))
 
 
+def axis_name(direction: "np.ndarray") -> str:
+    """The axis nearest to `direction` [3], such as "z" or "-y"."""
+    return max(UP_AXES, key=lambda name: float(direction @ UP_AXES[name]))
+
+
 def check_count(points: int) -> None:
     if points > MAX_POINTS:
         raise InputError(f"{points:,} points are past the limit of {MAX_POINTS:,}: thin the cloud to 2 cm or split it")

@@ -18,18 +18,30 @@ _SHIFT = 200.0  # metres
 _CHANGED_VOXELS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
 
 
+@dataclass(frozen=True)
+class UpCheck:
+    """`note` names the axis that seems to be up in place of the given one, if any. `certain` is beyond doubt."""
+
+    note: str = ""
+    certain: bool = False
+
+
 @dataclass(eq=False)
 class MapMemory:
-    """A map's level frame, each storey's tile grid, and what was found in each tile. A new one remembers nothing."""
+    """A map's level frame, each storey's tile grid, and what was found in each tile. A new one remembers nothing.
+
+    `up_check` holds the size of the cloud on which a given up was last questioned, and the answer.
+    """
 
     frame: LevelFrame | None = None
     grids: dict[int, TileGrid] = field(default_factory=dict)
     found: dict[tuple[int, Core], tuple[np.ndarray, tuple[Detections, ...]]] = field(default_factory=dict)
+    up_check: tuple[int, UpCheck] | None = None
 
     def steady_frame(self, latest: LevelFrame) -> LevelFrame:
         """The frame in use if `latest` agrees with it. Otherwise the map has jumped, and all starts afresh."""
         if self.frame is None or not _agree(self.frame, latest):
-            self.frame, self.grids, self.found = latest, {}, {}
+            self.frame, self.grids, self.found, self.up_check = latest, {}, {}, None
         return self.frame
 
     def tiles(self, storey: int, points: np.ndarray) -> list[tuple[Core, np.ndarray]]:

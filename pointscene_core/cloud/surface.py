@@ -13,7 +13,10 @@ FARTHEST = 1e12  # a larger coordinate stands for "no return": the Earth is 1e10
 
 
 def as_cloud(points: Any, colors: Any = None, distances: Any = None) -> RawCloud:
-    """Check the arguments of `SceneParser.parse`. `points` is array-like, or an Open3D cloud of either API."""
+    """Check the arguments of `SceneParser.parse`. `points` is array-like, a `RawCloud` or an Open3D cloud."""
+    if isinstance(points, RawCloud):
+        colors = points.colors if colors is None else colors
+        points, distances = points.points, points.distances if distances is None else distances
     if hasattr(points, "to_legacy"):
         points = points.to_legacy()
     if hasattr(points, "has_colors"):
@@ -25,6 +28,8 @@ def as_cloud(points: Any, colors: Any = None, distances: Any = None) -> RawCloud
         raise InputError(f"points must have the shape [N, 3], not {list(points.shape)}")
     check_count(points.size // 3)
     if colors is not None:
+        colors = _numbers(colors, "colors")
+        colors = colors[..., :3] if colors.shape == (*points.shape[:-1], 4) else colors  # without alpha
         colors = byte_colors(_per_point(colors, "colors", points.shape).reshape(-1, 3))
     if distances is not None:
         distances = _per_point(distances, "distances", points.shape[:-1]).reshape(-1)
@@ -48,8 +53,8 @@ def surface_points(cloud: RawCloud) -> RawCloud:
 
 def _numbers(values: Any, name: str) -> np.ndarray:
     try:
-        array = np.asarray(values)
-    except (TypeError, ValueError) as error:
+        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
     if array.dtype.kind not in "fiu":
         raise InputError(f"{name} must be an array of numbers, not of {array.dtype}")

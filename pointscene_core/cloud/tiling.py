@@ -6,11 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from pointscene_core.cloud.storeys import bounds
-
 TILE = 9.0  # metres: the longest side
 OVERLAP = 1.0  # metres by which a tile reaches past its core, so that anything up to 2 m long is whole in one tile
 CORE = TILE - 2 * OVERLAP
+_STEP = 0.25  # metres to which a gap between parts is measured
 FEWEST_POINTS = 100  # in a core that is worth parsing
 
 Core = tuple[float, float, float, float]
@@ -25,8 +24,7 @@ class TileGrid:
 
     def covering(self, points: np.ndarray) -> "TileGrid":
         """A grid for `points` [N, 3] that keeps this one's seams, so that a growing map keeps its tiles."""
-        low, high = (corner.tolist() for corner in bounds(points))
-        return TileGrid(_seams(self.xs, low[0], high[0]), _seams(self.ys, low[1], high[1]))
+        return TileGrid(_seams(self.xs, points[:, 0].copy()), _seams(self.ys, points[:, 1].copy()))
 
     def tiles(self, points: np.ndarray) -> Iterator[tuple[Core, np.ndarray]]:
         """Each tile's core (x0, y0, x1, y1) and ascending rows of `points`. Nearly empty tiles are left out."""
@@ -44,11 +42,37 @@ class TileGrid:
                     yield (x0, y0, x1, y1), strip[(y >= y0 - OVERLAP) & (y < y1 + OVERLAP)]
 
 
-def _seams(kept: tuple[float, ...], low: float, high: float) -> tuple[float, ...]:
+def _seams(kept: tuple[float, ...], along: np.ndarray) -> tuple[float, ...]:
+    """Each part of the coordinates `along` [N] one axis is cut as if it were alone, with one seam in each gap."""
+    if not len(along):
+        return ()
+    parts = _parts(along)
+    seams = list(_seams_within(kept, *parts[0]))
+    for (_, end), (low, high) in pairwise(parts):
+        seams.append(next((seam for seam in kept if end + OVERLAP <= seam <= low - OVERLAP), (end + low) / 2))
+        seams += _seams_within(kept, low, high)
+    return tuple(seams)
+
+
+def _parts(along: np.ndarray) -> list[tuple[float, float]]:
+    """The ends of the stretches between gaps that no tile's overlap reaches across."""
+    low, high = float(along.min()), float(along.max())
+    if high - low <= TILE:
+        return [(low, high)]
+    filled = np.flatnonzero(np.bincount(((along - low) / _STEP).astype(np.int64)))
+    gaps = np.flatnonzero((np.diff(filled) - 1) * _STEP >= 2 * OVERLAP)
+    starts, ends = low + filled[gaps + 1] * _STEP, low + (filled[gaps] + 1) * _STEP
+    return list(zip([low, *starts.tolist()], [*ends.tolist(), high], strict=True))
+
+
+def _seams_within(kept: tuple[float, ...], low: float, high: float) -> tuple[float, ...]:
     seams = [seam for seam in kept if low + OVERLAP < seam < high - OVERLAP]
     if not seams:
         count = int(np.ceil((high - low - 2 * OVERLAP) / CORE))
         return tuple(np.linspace(low + OVERLAP, high - OVERLAP, max(count, 1) + 1)[1:-1].tolist())
+    for a, b in list(pairwise(seams)):  # further apart than a core where a gap has been filled
+        seams += np.linspace(a, b, int(np.ceil((b - a) / CORE - 1e-6)) + 1)[1:-1].tolist()
+    seams.sort()
     while seams[0] - low > CORE + OVERLAP:
         seams.insert(0, seams[0] - CORE)
     while high - seams[-1] > CORE + OVERLAP:

@@ -30,6 +30,8 @@ def headline(scene: Scene) -> str:
 
 def caution(scene: Scene) -> str:
     """Why a scene that is not empty may be wrong as a whole, or "" if it looks like the inside of a building."""
+    if scene.report.caution:
+        return scene.report.caution
     heights = [np.linalg.norm(wall.corners[3] - wall.corners[0]) * scene.metres_per_unit for wall in scene.walls]
     if heights and not _USUAL_HEIGHT[0] < max(heights) < _USUAL_HEIGHT[1]:
         return (
