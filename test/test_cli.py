@@ -11,7 +11,7 @@ from pointscene_core import InputError, SceneParser, read_scene
 from pointscene_core.cli.main import COMMANDS, main
 from pointscene_core.cli.parse import folder_names, printable
 from pointscene_core.files import read_arrays, write_arrays
-from pointscene_core.weights.store import FORMAT, SHIPPED, weights_path
+from pointscene_core.weights.store import FORMAT, SHIPPED, checksum, weights_path
 
 
 def test_help_lists_every_command_without_a_heavy_import():
@@ -58,7 +58,8 @@ def weights(tmp_path):
 def test_another_shape_model_is_refused(weights):
     arrays, header = read_arrays(path := weights_path(weights, "shape"), "shape weights", FORMAT)
     name = max(arrays, key=lambda name: arrays[name].size)
-    write_arrays(path, "shape weights", FORMAT, arrays | {name: -arrays[name]}, header)
+    arrays[name] = -arrays[name]
+    write_arrays(path, "shape weights", FORMAT, arrays, header | {"checksum": checksum(arrays)})
     with pytest.raises(InputError, match="trained against the shape model"):
         SceneParser("doctr", "cpu", weights=weights)
 

@@ -26,7 +26,7 @@ def occupancy(boxes: Tensor, positions: Tensor, inside: Tensor) -> Tensor:
 
 
 class ShapeFit(nn.Module):
-    """Reads the occupancy through gates that the query sets, since an empty corner means something else in each class."""
+    """Reads the occupancy through gates that the query sets: an empty corner means something else in each class."""
 
     def __init__(self, width: int, latent: int) -> None:
         super().__init__()

@@ -46,7 +46,7 @@ def write_weights(
 ) -> None:
     """Save a network with its configuration, a dataclass."""
     arrays = {key: _halved(value.detach().cpu()).numpy() for key, value in network.state_dict().items()}
-    header = {"config": asdict(config), "classes": classes, "notes": dict(notes), "checksum": _checksum(arrays)}
+    header = {"config": asdict(config), "classes": classes, "notes": dict(notes), "checksum": checksum(arrays)}
     write_arrays(weights_path(folder, name), f"{name} weights", FORMAT, arrays, header)
 
 
@@ -56,7 +56,7 @@ def read_weights(folder: Path, name: str) -> Weights:
     kinds = {"config": dict, "classes": list, "notes": dict}
     if lacking := [name for name, kind in kinds.items() if not isinstance(header.get(name), kind)]:
         raise InputError(f"{path} is damaged: its header lacks {lacking[0]}")
-    if header.get("checksum") != _checksum(arrays):
+    if header.get("checksum") != checksum(arrays):
         raise InputError(f"{path} is damaged: its values do not match their checksum")
     state = {key: torch.from_numpy(value) for key, value in arrays.items()}
     if not all(value.isfinite().all() for value in state.values()):
@@ -64,11 +64,12 @@ def read_weights(folder: Path, name: str) -> Weights:
     return Weights(path, header["config"], tuple(header["classes"]), state, header["notes"])
 
 
-def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
-    checksum = 0
+def checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    """CRC-32 of the arrays' bytes, in order of name."""
+    crc = 0
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
-    return checksum
+        crc = zlib.crc32(arrays[name].tobytes(), crc)
+    return crc
 
 
 def _halved(value: Tensor) -> Tensor:
