@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.boxes import (
+    UNIT_CORNERS,
     box_bounds,
     box_corners,
     facing_like,
-    object_corners,
     object_rows,
     points_in_boxes,
     yaw_quaternions,
@@ -105,7 +105,9 @@ def test_a_moved_scene_keeps_its_shape_and_comes_back():
     move = Similarity(Rotation.from_rotvec([1.0, -0.4, 2.0]).as_matrix(), np.array([5e5, 4e6, 30]), 100.0)
 
     moved = move_scene(scene, move)
-    np.testing.assert_allclose(object_corners(moved.objects[0]), move.apply(box_corners(box)[0]), atol=1e-6, rtol=0)
+    item = moved.objects[0]
+    corners = Rotation.from_quat(item.rotation).apply(UNIT_CORNERS * item.size) + item.center
+    np.testing.assert_allclose(corners, move.apply(box_corners(box)[0]), atol=1e-6, rtol=0)
     np.testing.assert_allclose(moved.objects[0].mesh.vertices, 100 * mesh.vertices)
     np.testing.assert_allclose(moved.rooms[0].floor @ moved.up, moved.floors[0], atol=1e-6, rtol=0)
     assert moved.metres_per_unit == 0.01

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pointscene_core.scene import SceneObject
 
@@ -72,8 +71,3 @@ def object_rows(objects: Sequence[SceneObject]) -> np.ndarray:
     rows = np.array([[*item.center, *item.size, *item.rotation] for item in objects]).reshape(-1, 10)
     x, y, z, w = rows[:, 6:].T
     return np.column_stack([rows[:, :6], np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))])
-
-
-def object_corners(item: SceneObject) -> np.ndarray:
-    """An object's corners [8, 3] in any frame, in the order of `UNIT_CORNERS`."""
-    return Rotation.from_quat(item.rotation).apply(UNIT_CORNERS * item.size) + item.center
