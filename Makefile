@@ -30,9 +30,9 @@ acceptance: test-environment build  ## The slow checks
 benchmark: environment build  ## Time every stage and interface
 	$(IN_WORKSPACE) python -m benchmarks
 
-gpu-check: test-environment  ## The GPU's tests and benchmarks
-	python -m pytest -m gpu
-	python -m benchmarks --device cuda
+gpu-check: test-environment build  ## The GPU's tests and benchmarks
+	$(IN_WORKSPACE) python -m pytest -m gpu
+	$(IN_WORKSPACE) python -m benchmarks --device cuda
 
 weights: environment  ## Train the release weights on a GPU; see docs/training.md
 	bash scripts/train_weights.sh runs/release $(MINUTES)
