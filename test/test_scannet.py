@@ -343,7 +343,7 @@ def test_each_network_overfits_one_room(root):
         ("doctr", 300, narrow | doctr | {"queries": 16, "passes": 1}),
     ):
         still = dict.fromkeys(("turn_jitter", "any_turn", "scale", "shift", "lift", "tilt"), 0) | {"turn_step": 360}
-        settings = {"network": sizes, "steps": steps, "batch": 2, "augmentation": still}
+        settings = {"network": sizes, "steps": steps, "batch": 2, "augmentation": still, "optimiser": {"rate": 2e-3}}
         Path(recipe).write_text(json.dumps(settings | {"data": {"points": 16_384, "objects": 8}}))
         assert main(["train", network, recipe, "--data", room, "--out", weights, "--device", "cpu"]) == 0
 
