@@ -37,6 +37,18 @@ def write_arrays(
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The arrays and header of a file from `write_arrays`. Other kinds, and formats past `version`, are refused."""
+    with _opened(path, kind, version) as (file, header):
+        return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118 (not a dict)
+
+
+def read_header(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """`read_arrays` without the arrays."""
+    with _opened(path, kind, version) as (_, header):
+        return header
+
+
+@contextmanager
+def _opened(path: Path, kind: str, version: int) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {}).get("pointscene", "{}"))
@@ -46,6 +58,6 @@ def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarr
                 raise InputError(f"{path} holds {header.get('kind')}, not {kind}")
             if header["format"] > version:
                 raise InputError(f"{path} has format {header['format']}, which needs a newer pointscene")
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118 (not a dict)
+            yield file, header
     except (OSError, SafetensorError, json.JSONDecodeError) as error:
         raise InputError(f"cannot read {kind} from {path}: {error}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.files import read_arrays, write_arrays
+from pointscene_core.files import read_arrays, read_header, write_arrays
 
 FORMAT = 1
 SUFFIX = ".room"
@@ -53,6 +53,11 @@ def read_sample(path: Path) -> Sample:
     arrays, header = read_arrays(path, "a sample", FORMAT)
     values = {**header, **arrays, "classes": tuple(header["classes"])}
     return Sample(**{f.name: values[f.name] for f in fields(Sample) if f.name in values})
+
+
+def read_classes(path: Path) -> tuple[str, ...]:
+    """A sample's `classes`, without reading its points."""
+    return tuple(read_header(path, "a sample", FORMAT)["classes"])
 
 
 def sample_paths(folder: Path) -> list[Path]:

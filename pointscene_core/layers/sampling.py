@@ -1,5 +1,8 @@
 """Which points a network is given, and where its queries start."""
 
+from typing import TypeVar
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,9 +11,10 @@ from pointscene_core.ops.points import farthest_points
 
 FURNISHED_HEIGHTS = (0.06, 2.3)  # metres; half of a room's points are floor and ceiling, outside this band
 LIKELY = 0.1
+Array = TypeVar("Array", Tensor, np.ndarray)
 
 
-def furnished(points: Tensor) -> Tensor:
+def furnished(points: Array) -> Array:
     return (points[..., 2] > FURNISHED_HEIGHTS[0]) & (points[..., 2] < FURNISHED_HEIGHTS[1])
 
 

@@ -19,7 +19,7 @@ from pointscene_core.doctr.sites import MAX_SUPERPOINTS
 from pointscene_core.doctr.superpoints import superpoints
 from pointscene_core.errors import InputError
 from pointscene_core.layers.batch import Batch
-from pointscene_core.layers.sampling import FURNISHED_HEIGHTS
+from pointscene_core.layers.sampling import furnished
 from pointscene_core.training.recipe import Data
 
 WALLS = 32
@@ -173,7 +173,7 @@ class RoomPool:
         if len(points) > self.data.points:
             priority = np.random.default_rng(0).random(len(points))
             if self.data.thin:
-                priority[(points[:, 2] <= FURNISHED_HEIGHTS[0]) | (points[:, 2] >= FURNISHED_HEIGHTS[1])] *= 20
+                priority[~furnished(points)] *= 20
             chosen = np.argpartition(priority, self.data.points)[: self.data.points]
             points, rows = points[chosen], rows[chosen]
         return points, rows

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import distributed
 
-from pointscene_core.data.sample import read_sample, sample_paths
+from pointscene_core.data.sample import read_classes, read_sample, sample_paths
 from pointscene_core.data.shapes import read_shapes
 from pointscene_core.doctr.config import PRESETS as DOCTR_PRESETS
 from pointscene_core.errors import InputError
@@ -60,7 +60,7 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
     held_out = Path(recipe.data.validation) if recipe.data.validation else None
     libraries = [read_shapes(folder) if name != "pq" else [] for folder in folders]
     shapes = [shape for library in libraries for shape in library]
-    named = (label for folder in folders for path in sample_paths(folder) for label in read_sample(path).classes)
+    named = (label for folder in folders for path in sample_paths(folder) for label in read_classes(path))
     classes = recipe.classes or tuple(dict.fromkeys(named))
 
     task: ShapeTask | PQTask | DoctrTask
