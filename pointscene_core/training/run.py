@@ -111,6 +111,8 @@ def training_process(device: torch.device) -> Iterator[torch.device]:
     try:
         with torch.cuda.stream(torch.cuda.Stream() if cuda else None):  # the default stream cannot be recorded
             yield device
+        if grouped:  # a process that exits right after a collective can abort, and take the saving one down with it
+            distributed.barrier()
     finally:
         if grouped:
             distributed.destroy_process_group()
