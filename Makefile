@@ -41,6 +41,7 @@ lint: test-environment
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 
 deps:  ## In a ROS workspace: install what `colcon build` and the nodes need
 	rosdep install --from-paths . --ignore-src -y

@@ -5,7 +5,7 @@ import argparse
 import torch
 
 from benchmarks import accuracy, inference, interfaces, training
-from pointscene_core.devices import choose_device
+from pointscene_core.models.devices import choose_device
 
 SECTIONS = {
     "parse": inference.parsing,

@@ -12,8 +12,8 @@ from pointscene_core import SceneParser
 from pointscene_core.data.sample import read_sample, sample_paths, write_sample
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.data.simulator.dataset import write_rooms
-from pointscene_core.defaults import MIN_SCORE
-from pointscene_core.evaluation import LOWEST_SCORE, evaluate
+from pointscene_core.evaluation.evaluator import LOWEST_SCORE, evaluate
+from pointscene_core.options import MIN_SCORE
 
 ROOMS = range(1000, 1200)
 

@@ -13,17 +13,17 @@ import torch
 from benchmarks.clouds import building, rooms, with_voxels
 from benchmarks.timing import Row, against, milliseconds, peers
 from pointscene_core import SceneParser
-from pointscene_core.doctr import config as doctr_config
-from pointscene_core.doctr.detector import DoctrDetector
-from pointscene_core.doctr.network import Doctr
-from pointscene_core.doctr.unet import DEPTH, SparseUNet, UNetConfig
-from pointscene_core.labels import LABELS
+from pointscene_core.models.doctr import config as doctr_config
+from pointscene_core.models.doctr.detector import DoctrDetector
+from pointscene_core.models.doctr.network import Doctr
+from pointscene_core.models.doctr.unet import DEPTH, SparseUNet, UNetConfig
+from pointscene_core.models.pq import config as pq_config
+from pointscene_core.models.pq.detector import PQDetector
+from pointscene_core.models.pq.network import PQTransformer
+from pointscene_core.models.weights import write_weights
 from pointscene_core.ops.backend import use_backend
 from pointscene_core.ops.sparse import build_pyramid
-from pointscene_core.pq import config as pq_config
-from pointscene_core.pq.detector import PQDetector
-from pointscene_core.pq.network import PQTransformer
-from pointscene_core.weights.store import write_weights
+from pointscene_core.scene import LABELS
 
 PEER_REPEATS = 3
 

@@ -19,7 +19,7 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.cloud.raw import RawCloud
+from pointscene_core.io.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.output import LATCHED
 from pointscene_ros.scene_topics import scene_topics

@@ -5,10 +5,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pointscene_core.cloud.reading import read_cloud
     from pointscene_core.errors import InputError
-    from pointscene_core.export.save import save_scene
-    from pointscene_core.export.scene_json import read_scene
+    from pointscene_core.io.readers.formats import read_cloud
+    from pointscene_core.io.writers.save import save_scene
+    from pointscene_core.io.writers.scene_json import read_scene
     from pointscene_core.parser import SceneParser
     from pointscene_core.scene import Scene
     from pointscene_core.stream import SceneStream
@@ -26,9 +26,9 @@ _MODULES = {
     "Scene": "scene",
     "SceneParser": "parser",
     "SceneStream": "stream",
-    "read_cloud": "cloud.reading",
-    "read_scene": "export.scene_json",
-    "save_scene": "export.save",
+    "read_cloud": "io.readers.formats",
+    "read_scene": "io.writers.scene_json",
+    "save_scene": "io.writers.save",
 }
 
 

@@ -14,22 +14,22 @@ import torch
 from pointscene_core.assemble.columns import Columns, build_columns
 from pointscene_core.assemble.stacking import stack_storeys
 from pointscene_core.assemble.storey import assemble_storey
-from pointscene_core.assemble.tile import Mesher, Tile
-from pointscene_core.assemble.tracking import Tracker
-from pointscene_core.cloud.levelling import LevelFrame, NoRoomError, find_levels
-from pointscene_core.cloud.limits import axis_name, check_precision, metres_per_unit, up_axis
-from pointscene_core.cloud.memory import MapMemory, UpCheck
-from pointscene_core.cloud.storeys import Storey, bounds, split_storeys
-from pointscene_core.cloud.surface import as_cloud, surface_points
-from pointscene_core.cloud.thinning import thin
-from pointscene_core.defaults import MIN_SCORE
-from pointscene_core.detections import POINT_SPACING, Detections, Detector
-from pointscene_core.devices import choose_device
-from pointscene_core.errors import InputError
+from pointscene_core.assemble.tile import Tile
+from pointscene_core.errors import InputError, Setting
 from pointscene_core.geometry.similarity import move_scene
-from pointscene_core.networks import load_networks, memory_guard
+from pointscene_core.io.limits import check_precision
+from pointscene_core.models.detections import Detections, Detector, Mesher
+from pointscene_core.models.devices import choose_device, memory_guard
+from pointscene_core.models.loading import load_networks
+from pointscene_core.options import MIN_SCORE, axis_name, metres_per_unit, up_axis
+from pointscene_core.prepare.level.frame import LevelFrame, NoRoomError, find_levels
+from pointscene_core.prepare.level.judging import best_furnished, check_given_up
+from pointscene_core.prepare.level.storeys import Storey, bounds, split_storeys
+from pointscene_core.prepare.surface import as_cloud, surface_points
+from pointscene_core.prepare.thinning import POINT_SPACING, thin
 from pointscene_core.scene import Report, Scene
-from pointscene_core.second_look import best_furnished, check_given_up
+from pointscene_core.tracking.memory import MapMemory, UpCheck
+from pointscene_core.tracking.tracker import Tracker
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
 
@@ -77,7 +77,8 @@ class SceneParser:
             if detector.classes != self.classes:
                 raise InputError(
                     f"the networks' classes differ, {list(self.classes)} and {list(detector.classes)}: "
-                    "train both on one data set, or choose one with --model"
+                    "train both on one data set, or choose one with ",
+                    Setting("model"),
                 )
         self._one_tile_in_flight = threading.Lock()
 

@@ -4,10 +4,10 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from pointscene_core.assemble.tracking import Tracker
-from pointscene_core.cloud.memory import MapMemory
 from pointscene_core.parser import SceneParser
 from pointscene_core.scene import Scene
+from pointscene_core.tracking.memory import MapMemory
+from pointscene_core.tracking.tracker import Tracker
 
 
 class SceneStream:

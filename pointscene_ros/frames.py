@@ -11,9 +11,9 @@ from rclpy.node import Node
 from rclpy.time import Time
 from std_msgs.msg import Header
 
-from pointscene_core.cloud.trajectory import rigid_pose
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.io.trajectory import rigid_pose
 
 TF_HISTORY = 60.0  # seconds: a map can be that old by the time that its turn comes
 

@@ -10,11 +10,11 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.cloud.fusion import DepthFusion, decode_depth
-from pointscene_core.cloud.raw import RawCloud
-from pointscene_core.cloud.trajectory import Trajectory
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.fusion import DepthFusion, decode_depth
+from pointscene_core.io.trajectory import Trajectory
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.frames import Frames, pose_from, seconds
 from pointscene_ros.health import Health

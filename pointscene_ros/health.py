@@ -57,7 +57,7 @@ class Health:
             self._error = ""
 
     def failed(self, error: Exception) -> None:
-        cause = in_ros_terms(str(error)) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        cause = in_ros_terms(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         with self._lock:
             self._counts["failed"] += 1
             if cause != self._error:

@@ -8,7 +8,7 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from pointscene_core.export.colors import label_color
+from pointscene_core.io.writers.colors import label_color
 from pointscene_core.scene import Scene
 
 UNTURNED = np.array([0.0, 0.0, 0.0, 1.0])

@@ -8,8 +8,8 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.assemble.occupancy import occupancy_grid
-from pointscene_core.export.colors import instance_colors
+from pointscene_core.assemble.floor_plan import occupancy_grid
+from pointscene_core.io.writers.colors import instance_colors
 from pointscene_core.scene import Room, Scene, SceneObject, Wall
 from pointscene_ros import msg
 from pointscene_ros.clouds import packed_colors, table_message

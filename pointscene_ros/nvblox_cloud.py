@@ -7,8 +7,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.cloud.blocks import BlockMap, read_update
 from pointscene_core.errors import InputError
+from pointscene_core.io.readers.nvblox import BlockMap, read_update
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.health import Health
 from pointscene_ros.output import Output

@@ -1,6 +1,5 @@
 """Node parameters as frozen dataclasses whose fields carry their descriptions and ranges."""
 
-import re
 from dataclasses import field, fields
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from pointscene_core.errors import InputError
+from pointscene_core.errors import InputError, worded
 
 T = TypeVar("T")
 
@@ -35,9 +34,9 @@ def declare(node: Node, kind: Any, read_only: bool = False) -> None:
             raise InputError(str(error)) from error
 
 
-def in_ros_terms(message: str) -> str:
-    """The library's hints name flags such as --min-score. Nodes have parameters of the same names."""
-    return re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda flag: f"the parameter {flag[1].replace('-', '_')}", message)
+def in_ros_terms(text: str | Exception) -> str:
+    """A message of the library's, with each setting named as the parameter that it is on a node."""
+    return worded(text, "the parameter {}".format)
 
 
 def current(node: Node, kind: type[T]) -> T:

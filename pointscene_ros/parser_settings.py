@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pointscene_core.defaults import MIN_SCORE
+from pointscene_core.options import MIN_SCORE
 from pointscene_ros.parameters import described
 
 

@@ -8,13 +8,13 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.cloud.levelling import find_level
-from pointscene_core.cloud.limits import metres_per_unit
-from pointscene_core.cloud.raw import RawCloud
-from pointscene_core.cloud.reading import read_cloud
-from pointscene_core.cloud.surface import as_cloud, surface_points
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import upright_rotation
+from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.readers.formats import read_cloud
+from pointscene_core.options import metres_per_unit
+from pointscene_core.prepare.level.frame import find_level
+from pointscene_core.prepare.surface import as_cloud, surface_points
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.output import LATCHED
 from pointscene_ros.parameters import current, declare, described
@@ -47,7 +47,7 @@ def load(settings: PlaySettings) -> RawCloud:
         cloud = surface_points(as_cloud(cloud.points, cloud.colors, cloud.distances))
         up = find_level(cloud.points, settings.up, settings.units).to_level.rotation[2]
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: ", error) from error
     turn = np.eye(3) if up[2] > np.cos(MAX_TILT) else upright_rotation(up)
     return replace(cloud, points=cloud.points @ (metres_per_unit(settings.units) * turn.T))
 

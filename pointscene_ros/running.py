@@ -40,7 +40,7 @@ def run(make_node: Callable[[], Node]) -> int:
             executor.shutdown()
             node.destroy_node()
     except InputError as error:
-        print(f"pointscene: {in_ros_terms(str(error))}", file=sys.stderr)
+        print(f"pointscene: {in_ros_terms(error)}", file=sys.stderr)
         return 1
     finally:
         rclpy.shutdown()

@@ -15,10 +15,11 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.cloud.limits import check_precision, metres_per_unit, up_axis
-from pointscene_core.cloud.pointcloud2 import decode
-from pointscene_core.errors import InputError
-from pointscene_core.export.summary import caution
+from pointscene_core.errors import InputError, Setting
+from pointscene_core.io.limits import check_precision
+from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.io.writers.summary import caution
+from pointscene_core.options import metres_per_unit, up_axis
 from pointscene_core.scene import Scene
 from pointscene_ros.frames import Frames, seconds
 from pointscene_ros.health import Health, not_active
@@ -119,7 +120,13 @@ class SceneParserNode(LifecycleNode):
     def _parse(self, message: PointCloud2, header: Header, settings: CloudSettings, arrival: float) -> None:
         assert self._stream is not None
         if "optical" in header.frame_id and settings.up == "z":  # A room on its side would still be parsed.
-            raise InputError(f"z points forward in {header.frame_id!r}, not up: set --target-frame, or --up to auto")
+            raise InputError(
+                f"z points forward in {header.frame_id!r}, not up: set ",
+                Setting("target_frame"),
+                ", or ",
+                Setting("up"),
+                " to auto",
+            )
         start = time.perf_counter()
         cloud = decode(message, settings.distance_field or None)
         points, scale = cloud.points, metres_per_unit(settings.units)
@@ -150,7 +157,7 @@ class SceneParserNode(LifecycleNode):
         return response
 
     def _on_save(self, request: SaveScene.Request, response: SaveScene.Response) -> SaveScene.Response:
-        from pointscene_core.export.save import save_scene
+        from pointscene_core.io.writers.save import save_scene
 
         try:
             if self._scene is None:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from pointscene_core.cloud.axes import axes_about, main_axis
-from pointscene_core.cloud.patches import find_patches
-from pointscene_core.cloud.upright import height_profiles
 from pointscene_core.data.simulator import Simulator
+from pointscene_core.prepare.level.axes import axes_about, main_axis
+from pointscene_core.prepare.level.patches import find_patches
+from pointscene_core.prepare.level.upright import height_profiles
 
 DECAY = 0.02  # on the sum of the squared weights
 STYLES = (None, "headset", None, "coarse_mesh", None, "phone")  # scans with a ceiling are the hard ones

@@ -12,11 +12,11 @@ from scipy.spatial.transform import Rotation
 
 from pointscene_core import InputError, SceneParser, SceneStream, save_scene
 from pointscene_core.cli import main, parse
-from pointscene_core.cloud import limits
-from pointscene_core.cloud.levelling import find_level
-from pointscene_core.cloud.raw import RawCloud
-from pointscene_core.detections import Detections
-from pointscene_core.export.summary import caution
+from pointscene_core.io import limits
+from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.writers.summary import caution
+from pointscene_core.models.detections import Detections
+from pointscene_core.prepare.level.frame import find_level
 
 
 class BlockFinder:

@@ -15,12 +15,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pointscene_core import SceneParser, read_cloud
-from pointscene_core.cloud.tiling import TileGrid
+from pointscene_core.evaluation.metrics.layout import wall_f1
 from pointscene_core.geometry.boxes import object_rows
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
 from pointscene_core.geometry.walls import wall_rows
-from pointscene_core.metrics.layout import wall_f1
+from pointscene_core.prepare.tiling import TileGrid
 
 pytestmark = pytest.mark.acceptance
 

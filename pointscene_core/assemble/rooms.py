@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.assemble.walls import Outline
+from pointscene_core.assemble.walls.outline import Outline
 from pointscene_core.geometry.pairs import near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
 

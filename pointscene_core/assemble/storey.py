@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from pointscene_core.assemble.columns import Columns, build_columns, mark_furniture
-from pointscene_core.assemble.instances import claim_points
-from pointscene_core.assemble.merging import Candidates, merge_networks, rank
-from pointscene_core.assemble.placement import holding_walls, keep_inside
+from pointscene_core.assemble.objects.instances import claim_points
+from pointscene_core.assemble.objects.merging import Candidates, merge_networks, rank
+from pointscene_core.assemble.objects.placement import holding_walls, keep_inside
+from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.rooms import close_rooms
-from pointscene_core.assemble.seams import merge_tiles
-from pointscene_core.assemble.tile import Mesher, Tile
-from pointscene_core.assemble.walls import Outline, find_walls
+from pointscene_core.assemble.tile import Tile
+from pointscene_core.assemble.walls.outline import Outline, find_walls
 from pointscene_core.geometry.boxes import yaw_quaternions
 from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
-from pointscene_core.labels import IN_WALL, OPENINGS
-from pointscene_core.scene import Mesh, Room, Scene, SceneObject, Wall
+from pointscene_core.models.detections import Mesher
+from pointscene_core.scene import IN_WALL, OPENINGS, Mesh, Room, Scene, SceneObject, Wall
 
 __all__ = ["Tile", "assemble_storey"]
 

@@ -1,15 +1,10 @@
 """What the assembly is given."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.detections import Detections
-from pointscene_core.scene import Mesh
-
-# Shape codes [K, D] and labels -> meshes in [-0.5, 0.5]^3. D is 0 if no network gives codes.
-Mesher = Callable[[np.ndarray, Sequence[str]], list[Mesh]]
+from pointscene_core.models.detections import Detections
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pointscene_core.data.sample import sample_paths
-    from pointscene_core.evaluation import LOWEST_SCORE, evaluate
+    from pointscene_core.evaluation.evaluator import LOWEST_SCORE, evaluate
+    from pointscene_core.evaluation.metrics.tables import format_report
     from pointscene_core.files import atomic
-    from pointscene_core.metrics.tables import format_report
     from pointscene_core.parser import SceneParser
 
     if args.raw and args.model == "both":

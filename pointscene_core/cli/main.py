@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from pointscene_core.cli.wording import in_flags
 from pointscene_core.errors import InputError
 
 COMMANDS = ("parse", "demo", "simulate", "prepare", "train", "evaluate")
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.run(args)
     except (InputError, OSError) as error:
-        print(f"pointscene: {error}", file=sys.stderr)
+        print(f"pointscene: {in_flags(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED

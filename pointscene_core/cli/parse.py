@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pointscene_core.cloud.limits import METRES_PER_UNIT, UP_AXES
-from pointscene_core.defaults import MIN_SCORE, MODELS
+from pointscene_core.cli.wording import in_flags, printable
 from pointscene_core.errors import InputError
+from pointscene_core.options import METRES_PER_UNIT, MIN_SCORE, MODELS, UP_AXES
 
 if TYPE_CHECKING:
-    from pointscene_core.cloud.raw import RawCloud
+    from pointscene_core.io.cloud import RawCloud
     from pointscene_core.parser import SceneParser
 
 
@@ -46,8 +46,8 @@ def load_parser(args: argparse.Namespace) -> "SceneParser":
 def run(args: argparse.Namespace) -> int:
     gc.disable()  # the libraries make many lasting objects: searching them for garbage is a quarter of a short run
     try:
-        from pointscene_core.cloud.reading import read_cloud
-        from pointscene_core.export.save import FILES
+        from pointscene_core.io.readers.formats import read_cloud
+        from pointscene_core.io.writers.save import FILES
 
         args.out.mkdir(parents=True, exist_ok=True)
         parser, failed = load_parser(args), False
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
             cloud = read_cloud(path, args.distance_field, args.topic, args.units)
             parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units)
         except Exception as error:  # Whatever one input causes, the next one gets its turn.
-            cause = error if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
+            cause = in_flags(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
             print(printable(f"pointscene: {path}: {cause}"), file=sys.stderr)
             failed = True
     return int(failed)
@@ -74,8 +74,8 @@ def parse_and_save(
     """Parse one cloud, with a progress bar if that takes long, write its files and print what was found."""
     from tqdm import tqdm
 
-    from pointscene_core.export.save import save_scene
-    from pointscene_core.export.summary import headline, summary
+    from pointscene_core.io.writers.save import save_scene
+    from pointscene_core.io.writers.summary import headline, summary
 
     with tqdm(desc=printable(name), unit="tile", delay=1.0, mininterval=0.5, leave=False) as bar:
 
@@ -86,15 +86,8 @@ def parse_and_save(
 
         scene = parser.parse(cloud.points, cloud.colors, cloud.distances, up, units, progress=progress)
     save_scene(scene, folder)
-    lines = [f"{name}: {headline(scene)}", *summary(scene), f"written to {folder}"]
+    lines = [f"{name}: {headline(scene)}", *map(in_flags, summary(scene)), f"written to {folder}"]
     print(*map(printable, lines), sep="\n  ", flush=True)
-
-
-def printable(text: str) -> str:
-    """One line, with escapes for a file name's control characters and for what the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    return line.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def folder_names(paths: Sequence[Path]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from pointscene_core.cli.wording import in_flags
 from pointscene_core.errors import InputError
 
 
@@ -59,7 +60,7 @@ def _prepare_scannet(args: argparse.Namespace) -> int:
     outcomes = prepare_scannet(source, args.out, args.workers)
     for split, outcome in outcomes.items():
         for name, problem in sorted(outcome.problems.items()):
-            print(f"{name}: {problem}", file=sys.stderr)
+            print(f"{name}: {in_flags(problem)}", file=sys.stderr)
         print(
             f"{args.out / split}: {outcome.written} written, {outcome.present} already there, "
             f"{outcome.unlabelled} left out for lack of labels, {len(outcome.problems)} failed"
@@ -89,7 +90,7 @@ def _prepare_own(args: argparse.Namespace) -> int:
     outcome = prepare_own(args.folder, args.labels or args.folder, out, args.classes, args.fronts)
     for kind, lines in (("note", outcome.notes), ("error", outcome.problems)):
         for line in lines:
-            print(f"{kind}: {line}", file=sys.stderr)
+            print(f"{kind}: {in_flags(line)}", file=sys.stderr)
     for label, count in outcome.boxes.most_common():
         print(f"{label:16}{count:5}")
     done = f"rooms written to {out}" if out else "usable rooms"
@@ -106,7 +107,7 @@ def _add_weights(parser: argparse.ArgumentParser) -> None:
 
 def _prepare_weights(args: argparse.Namespace) -> int:
     """A checkpoint of PQ-Transformer's authors, or MinkowskiEngine Res16UNet34C weights for DOCTR's backbone."""
-    from pointscene_core.weights.foreign import import_weights
+    from pointscene_core.training.foreign_weights import import_weights
 
     print(f"wrote {import_weights(args.file, args.out, args.means)}")
     return 0

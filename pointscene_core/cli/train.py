@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pointscene_core.devices import choose_device
+    from pointscene_core.models.devices import choose_device
     from pointscene_core.ops.backend import use_backend
     from pointscene_core.training.recipe import read_recipe
     from pointscene_core.training.run import run_training

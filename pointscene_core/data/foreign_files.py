@@ -17,4 +17,4 @@ def reading(path: Path) -> Iterator[None]:
     except KeyError as error:
         raise InputError(f"{path} lacks {error}") from error
     except (OSError, ValueError, TypeError, IndexError, AttributeError) as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: ", error) from error

@@ -28,7 +28,7 @@ def run_jobs(
             try:
                 results[names[future]] = future.result()
             except InputError as error:
-                problems[names[future]] = str(error)
+                problems[names[future]] = error.message
     finally:
         pool.shutdown(cancel_futures=True)
     return dict(sorted(results.items())), dict(sorted(problems.items()))

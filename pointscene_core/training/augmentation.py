@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pointscene_core.geometry.differentiable import footprint
-from pointscene_core.layers.batch import Batch
+from pointscene_core.models.layers.batch import Batch
 from pointscene_core.training.recipe import Augmentation
 
 ELASTIC_REACH = 8.0  # metres from the room's middle; beyond, the distortion stays as it is at the border

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointscene_core.errors import InputError
+from pointscene_core.errors import InputError, Setting
 from pointscene_core.files import read_arrays, write_arrays
-from pointscene_core.settings import updated
+from pointscene_core.models.settings import updated
 from pointscene_core.training.recipe import LENGTHS, Recipe
 
 FORMAT = 1
@@ -53,7 +53,7 @@ def resume(path: Path, recipe: Recipe, state: dict[str, Tensor]) -> Progress:
     changed = [name for name, value in asdict(recipe).items() if _text(value) != _text(earlier[name])]
     if changed or {n: a.shape for n, a in arrays.items()} != {n: tuple(t.shape) for n, t in state.items()}:
         cause = ", ".join(changed) or "network"
-        raise InputError(f"{path} is from a run with another {cause}: choose another --out")
+        raise InputError(f"{path} is from a run with another {cause}: choose another ", Setting("out"))
     with torch.no_grad():
         for name, value in state.items():
             value.copy_(torch.from_numpy(arrays[name]))

@@ -10,27 +10,27 @@ from torch import Tensor, nn
 
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.shapes import Shape
-from pointscene_core.detections import Detections
-from pointscene_core.doctr.config import DoctrConfig
-from pointscene_core.doctr.detector import DoctrDetector
-from pointscene_core.doctr.loss import doctr_losses
-from pointscene_core.doctr.network import Doctr
 from pointscene_core.errors import InputError
+from pointscene_core.evaluation.metrics.detection import average_precision
+from pointscene_core.evaluation.metrics.layout import wall_f1
 from pointscene_core.files import atomic
-from pointscene_core.labels import IN_WALL
-from pointscene_core.layers.batch import Batch, take
-from pointscene_core.layers.box_coding import TemplateCoder
-from pointscene_core.metrics.detection import average_precision
-from pointscene_core.metrics.layout import wall_f1
-from pointscene_core.pq.config import PQConfig
-from pointscene_core.pq.detector import PQDetector, distinct_walls, draw_input
-from pointscene_core.pq.loss import pq_losses
-from pointscene_core.pq.network import PQTransformer
-from pointscene_core.shape.model import ShapeModel
+from pointscene_core.models.detections import Detections
+from pointscene_core.models.doctr.config import DoctrConfig
+from pointscene_core.models.doctr.detector import DoctrDetector
+from pointscene_core.models.doctr.loss import doctr_losses
+from pointscene_core.models.doctr.network import Doctr
+from pointscene_core.models.layers.batch import Batch, take
+from pointscene_core.models.layers.box_coding import TemplateCoder
+from pointscene_core.models.pq.config import PQConfig
+from pointscene_core.models.pq.detector import PQDetector, distinct_walls, draw_input
+from pointscene_core.models.pq.loss import pq_losses
+from pointscene_core.models.pq.network import PQTransformer
+from pointscene_core.models.shape.model import ShapeModel
+from pointscene_core.models.weights import weights_path, write_weights
+from pointscene_core.scene import IN_WALL
 from pointscene_core.training.augmentation import augment
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.rooms import RoomPool
-from pointscene_core.weights.store import weights_path, write_weights
 
 HEADROOM = 1.18  # rows of each level in a graphed step, over the mean batch's
 

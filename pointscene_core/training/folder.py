@@ -2,33 +2,37 @@
 
 from pathlib import Path
 
-from pointscene_core.errors import InputError
+from pointscene_core.errors import InputError, Setting
+from pointscene_core.models.weights import read_weights, weights_path
 from pointscene_core.training.checkpoint import checkpoint_path, read_checkpoint
 from pointscene_core.training.detection import DoctrTask
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.task import Task
-from pointscene_core.weights.store import read_weights, weights_path
 
 
 def check_free(out: Path, name: str) -> None:
     if (path := weights_path(out, name)).exists() and not checkpoint_path(out, name).exists():
-        raise InputError(f"{path} already exists, with no checkpoint to go on from: choose another --out")
+        raise InputError(f"{path} already exists, with no checkpoint to go on from: choose another ", Setting("out"))
 
 
 def check_fit(out: Path, name: str, task: Task, recipe: Recipe) -> None:
     """A run goes on with the classes and shape model that it began with, and leaves DOCTR its shape model."""
     own, shape, doctr = (weights_path(out, network) for network in (name, "shape", "doctr"))
     if own.exists() and read_weights(out, name).classes != task.classes:
-        raise InputError(f"{own} is from a run with other classes: choose another --out")
+        raise InputError(f"{own} is from a run with other classes: choose another ", Setting("out"))
     if name == "pq":
         return
     learnt = read_weights(out, "doctr").notes.get("shape_model", "") if doctr.exists() else None
     if isinstance(task, DoctrTask):
         if learnt not in (None, task.fingerprint):
-            raise InputError(f"{own} is from a run with another shape model: choose another --out")
+            raise InputError(f"{own} is from a run with another shape model: choose another ", Setting("out"))
         if task.shape_file and shape.exists() and shape.read_bytes() != task.shape_file:
-            raise InputError(f"{shape} is not the recipe's shape_model, and would be replaced: choose another --out")
+            raise InputError(
+                f"{shape} is not the recipe's shape_model, and would be replaced: choose another ", Setting("out")
+            )
     elif learnt:
         checkpoint = checkpoint_path(out, name)
         if not checkpoint.exists() or read_checkpoint(checkpoint)[2].share(recipe) < 1:
-            raise InputError(f"{doctr} would be useless with another shape model beside it: choose another --out")
+            raise InputError(
+                f"{doctr} would be useless with another shape model beside it: choose another ", Setting("out")
+            )

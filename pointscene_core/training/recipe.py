@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from pointscene_core.errors import InputError
-from pointscene_core.settings import check_numbers, require, updated
+from pointscene_core.errors import InputError, Setting
+from pointscene_core.models.settings import check_numbers, require, updated
 
 LENGTHS = ("steps", "minutes", "epochs")
 
@@ -111,7 +111,7 @@ def read_recipe(path: Path | None, overrides: dict[str, Any], on_gpu: bool) -> R
     if sum(getattr(recipe, length) is not None for length in LENGTHS) != 1:
         raise InputError("give the run one positive length: steps, minutes or epochs")
     if not recipe.data.sources:
-        raise InputError("no training data: give --data, or data.sources in the recipe")
+        raise InputError("no training data: give ", Setting("data"), ", or data.sources in the recipe")
     return recipe
 
 

@@ -12,14 +12,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pointscene_core.cloud.thinning import thin
 from pointscene_core.data.sample import SUFFIX, Sample, read_sample, sample_paths
-from pointscene_core.detections import POINT_SPACING
-from pointscene_core.doctr.sites import MAX_SUPERPOINTS
-from pointscene_core.doctr.superpoints import superpoints
 from pointscene_core.errors import InputError
-from pointscene_core.layers.batch import Batch
-from pointscene_core.layers.sampling import furnished
+from pointscene_core.models.doctr.sites import MAX_SUPERPOINTS
+from pointscene_core.models.doctr.superpoints import superpoints
+from pointscene_core.models.layers.batch import Batch
+from pointscene_core.models.layers.sampling import furnished
+from pointscene_core.prepare.thinning import POINT_SPACING, thin
 from pointscene_core.training.recipe import Data
 
 WALLS = 32

@@ -14,20 +14,20 @@ from torch import distributed
 
 from pointscene_core.data.sample import read_classes, read_sample, sample_paths
 from pointscene_core.data.shapes import read_shapes
-from pointscene_core.doctr.config import PRESETS as DOCTR_PRESETS
 from pointscene_core.errors import InputError
-from pointscene_core.networks import memory_guard
-from pointscene_core.pq.config import PRESETS as PQ_PRESETS
-from pointscene_core.shape.config import PRESETS as SHAPE_PRESETS
-from pointscene_core.shape.task import ShapeTask
+from pointscene_core.models.devices import memory_guard
+from pointscene_core.models.doctr.config import PRESETS as DOCTR_PRESETS
+from pointscene_core.models.pq.config import PRESETS as PQ_PRESETS
+from pointscene_core.models.shape.config import PRESETS as SHAPE_PRESETS
+from pointscene_core.models.weights import SHIPPED, read_weights, weights_path
 from pointscene_core.training.detection import DoctrTask, PQTask
 from pointscene_core.training.folder import check_fit, check_free
 from pointscene_core.training.loop import train
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.rooms import RoomPool
+from pointscene_core.training.shape_task import ShapeTask
 from pointscene_core.training.start import start_from, starting_config
 from pointscene_core.training.task import Task
-from pointscene_core.weights.store import SHIPPED, read_weights, weights_path
 
 NEW_CLASS_RATE = 5e-3  # at a fine-tuning rate, a new class would need thousands of steps to outscore the old ones
 PATIENCE = timedelta(hours=2)  # the other processes wait while the first one validates

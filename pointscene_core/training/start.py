@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from pointscene_core.errors import InputError
-from pointscene_core.layers.box_coding import TemplateCoder
-from pointscene_core.pq.network import PQTransformer
-from pointscene_core.settings import updated
-from pointscene_core.shape.network import ShapeNetwork
+from pointscene_core.models.layers.box_coding import TemplateCoder
+from pointscene_core.models.pq.network import PQTransformer
+from pointscene_core.models.settings import updated
+from pointscene_core.models.shape.network import ShapeNetwork
+from pointscene_core.models.weights import Weights
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.transfer import transfer
-from pointscene_core.weights.store import Weights
 
 
 def starting_config(presets: Mapping[str, Any], recipe: Recipe, start: Weights | None) -> Any:

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from pointscene_core.errors import InputError
-from pointscene_core.weights.store import Weights
+from pointscene_core.models.weights import Weights
 
 CLASS_LAYER = "classify."
 

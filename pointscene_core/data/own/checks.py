@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointscene_core.cloud.tiling import TILE
 from pointscene_core.data.own.rooms import MARGIN, LevelRoom, wall_slabs
 from pointscene_core.geometry.boxes import object_rows, points_in_boxes
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.geometry.walls import wall_lengths, wall_rows
+from pointscene_core.prepare.tiling import TILE
 from pointscene_core.scene import SceneObject
 
 MOST_TILT = 15.0  # degrees

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from pointscene_core.cloud.reading import SUFFIXES
 from pointscene_core.data.own.checks import faults, remarks
 from pointscene_core.data.own.labels import Labels, read_labels, tidy_label
 from pointscene_core.data.own.rooms import level_rooms, room_sample
 from pointscene_core.data.sample import SUFFIX, write_sample
-from pointscene_core.errors import InputError
-from pointscene_core.labels import LABELS
+from pointscene_core.errors import InputError, Message, Setting
+from pointscene_core.io.readers.formats import SUFFIXES
+from pointscene_core.scene import LABELS
 
 
 @dataclass
@@ -37,14 +37,14 @@ def prepare_own(
         try:
             labelled.append((cloud, label_file, read_labels(label_file)))
         except InputError as error:
-            outcome.problems.append(str(error))
+            outcome.problems.append(error.message)
     used = Counter(item.label for _, _, labels in labelled for item in labels.scene.objects)
     classes = _choose_classes(used, classes, outcome)
     for cloud, label_file, labels in tqdm(labelled, unit="cloud", delay=1.0, leave=False):
         try:
             rooms = level_rooms(cloud, labels)
         except InputError as error:
-            outcome.problems.append(f"{cloud}: {error}")
+            outcome.problems.append(Message(f"{cloud}: ", error))
             continue
         for room in rooms:
             outcome.notes += [f"{room.name}: {remark}" for remark in remarks(room)]
@@ -96,8 +96,9 @@ def _choose_classes(used: Counter[str], given: Sequence[str] | None, outcome: Ou
     others = sorted(used.keys() - {*known})
     for label in others:
         near = get_close_matches(label, [*known, *(other for other in others if used[other] > used[label])], 1, 0.75)
-        fate = "is not among --classes, so it becomes background" if given else "is a new class"
-        outcome.notes.append(f"{label} {fate} (boxes: {used[label]})" + (f": did you mean {near[0]}?" if near else ""))
+        fate = Message("is not among ", Setting("classes"), ", so it becomes background") if given else "is a new class"
+        guess = f": did you mean {near[0]}?" if near else ""
+        outcome.notes.append(Message(f"{label} ", fate, f" (boxes: {used[label]}){guess}"))
     if given and (unused := [label for label in known if not used[label]]):
         outcome.notes.append(f"no box is labelled {', '.join(unused)}")
     return known if given else (*known, *others)

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from pointscene_core.cloud.levelling import find_level
-from pointscene_core.cloud.limits import METRES_PER_UNIT
-from pointscene_core.cloud.raw import RawCloud
-from pointscene_core.cloud.reading import read_cloud
-from pointscene_core.cloud.storeys import Storey, split_storeys
-from pointscene_core.cloud.surface import as_cloud, surface_points
 from pointscene_core.data.own.labels import Labels
 from pointscene_core.data.sample import Sample
 from pointscene_core.geometry.boxes import object_rows, points_in_boxes, turn_about_z
 from pointscene_core.geometry.similarity import Similarity, upright_rotation
 from pointscene_core.geometry.walls import wall_rows
+from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.readers.formats import read_cloud
+from pointscene_core.options import METRES_PER_UNIT
+from pointscene_core.prepare.level.frame import find_level
+from pointscene_core.prepare.level.storeys import Storey, split_storeys
+from pointscene_core.prepare.surface import as_cloud, surface_points
 
 MARGIN = 0.03  # metres around a box within which points are its object's
 SKIN = 0.04  # metres from the floor or a wall within which points are that surface's

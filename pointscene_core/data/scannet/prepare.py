@@ -15,7 +15,7 @@ from pointscene_core.data.scannet.scan import detection_sample, read_scan
 from pointscene_core.data.scannet.scan2cad import Model, Placement, cad_sample, read_model, read_placements
 from pointscene_core.data.scannet.scenecad import with_layout
 from pointscene_core.data.shapes import read_shapes, write_shapes
-from pointscene_core.errors import InputError
+from pointscene_core.errors import InputError, Setting
 from pointscene_core.files import atomic
 
 FORMAT = 1
@@ -107,11 +107,13 @@ def _check(source: Source) -> None:
     if not _downloaded(source.root):
         raise InputError(f"{source.root} has no scans/ folder with scans such as scans/scene0000_00/")
     if bool(source.scan2cad) != bool(source.shapenet):
-        raise InputError("--scan2cad and --shapenet go together: the boxes come from the models' bounds")
+        raise InputError(
+            Setting("scan2cad"), " and ", Setting("shapenet"), " go together: the boxes come from the models' bounds"
+        )
     if source.shapenet and not source.shapenet.is_dir():
         raise InputError(f"{source.shapenet} is not a folder")
     if (source.layouts_only or source.face_origin) and not source.scenecad:
-        raise InputError("--layouts-only and --walls-face-origin need --scenecad")
+        raise InputError(Setting("layouts_only"), " and ", Setting("walls_face_origin"), " need ", Setting("scenecad"))
     if source.scenecad and not any(source.layout_of(name) for name in _downloaded(source.root)):
         raise InputError(f"{source.scenecad} holds no layout, such as scene0000_00.json, for any of the scans")
 
@@ -156,4 +158,6 @@ def _record_settings(source: Source, splits: Mapping[str, list[str]], out: Path)
         earlier = json.loads(path.read_bytes())
         changed = [key for key, value in settings.items() if earlier[key] != value]
     if changed:
-        raise InputError(f"{out} was begun with other settings ({', '.join(changed)}): choose another --out")
+        names = [Setting(key[2:].replace("-", "_")) if key.startswith("--") else key for key in changed]
+        listed = [part for name in names for part in (", ", name)][1:]
+        raise InputError(f"{out} was begun with other settings (", *listed, "): choose another ", Setting("out"))

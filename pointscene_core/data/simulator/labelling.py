@@ -7,7 +7,7 @@ import numpy as np
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.simulator.plan import Plan, Side
 from pointscene_core.data.simulator.stage import FIRST_ITEM, SHELL, Item, Stage, box_row
-from pointscene_core.labels import LABELS
+from pointscene_core.scene import LABELS
 
 MOST_OBJECTS, MOST_WALLS = 64, 32
 _LEAST_DEPTH = {"door": 0.12, "window": 0.14, "display": 0.12, "curtain": 0.14, "shower_curtain": 0.12, "picture": 0.08}

@@ -15,7 +15,7 @@ from pointscene_core.data.simulator.plan import draw_plan
 from pointscene_core.data.simulator.scan import scan
 from pointscene_core.data.simulator.sensors import STYLES, draw_sensor
 from pointscene_core.data.simulator.stage import Stage
-from pointscene_core.data.simulator.surface import sample_points
+from pointscene_core.geometry.triangles import sample_points
 
 _LEAST_POINTS = 1500
 

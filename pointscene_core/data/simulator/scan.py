@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from pointscene_core.cloud.thinning import thin
 from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import back_project, render
 from pointscene_core.data.simulator.sensors import Sensor, carry, drifted, measure
 from pointscene_core.data.simulator.stage import FIRST_ITEM, TRIM, Stage, cuboid
-from pointscene_core.data.simulator.surface import extract, sample_points
+from pointscene_core.data.simulator.surface import extract
 from pointscene_core.data.simulator.volume import close_room, fill_shadows, fuse, smooth
-from pointscene_core.detections import POINT_SPACING
 from pointscene_core.geometry.boxes import turn_about_z
+from pointscene_core.geometry.triangles import sample_points
+from pointscene_core.prepare.thinning import POINT_SPACING, thin
 
 _MOST_VOXELS = 1.4e6
 _SKIRTED = {"sofa", "armchair", "single_bed", "double_bed", "tv_unit", "sideboard", "dresser"}

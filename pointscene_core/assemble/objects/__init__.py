@@ -1,0 +1,1 @@
+"""One list of objects from all networks and tiles."""

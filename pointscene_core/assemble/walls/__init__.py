@@ -1,0 +1,1 @@
+"""A storey's walls."""

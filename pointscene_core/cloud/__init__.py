@@ -1,1 +1,0 @@
-"""From a file or message to level, evenly thinned surface points."""

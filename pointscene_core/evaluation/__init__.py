@@ -1,0 +1,1 @@
+"""Scoring trained networks on labelled rooms."""

@@ -1,0 +1,94 @@
+"""Scoring trained networks on a data set."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from pointscene_core.data.sample import Sample, read_sample, sample_paths
+from pointscene_core.data.shapes import FILE_NAME, read_shapes
+from pointscene_core.errors import InputError
+from pointscene_core.evaluation.metrics.layout import floors_and_ceilings
+from pointscene_core.evaluation.metrics.room import Prediction, RoomScores, Rules, score_room
+from pointscene_core.evaluation.metrics.summary import summarise
+from pointscene_core.geometry.boxes import object_rows
+from pointscene_core.geometry.similarity import scale_mesh
+from pointscene_core.geometry.walls import wall_rows
+from pointscene_core.models.detections import Detections
+from pointscene_core.parser import SceneParser
+from pointscene_core.scene import Mesh
+
+LOWEST_SCORE = 0.01  # AP needs the unlikely objects too
+RAW_WALL_SCORE = 0.5  # PQ-Transformer's
+MOST_THREADS = 8
+
+
+def evaluate(
+    parser: SceneParser,
+    folder: Path,
+    min_score: float,
+    *,
+    raw: bool = False,
+    axis_aligned: bool = False,
+    light_fields: bool = False,
+) -> dict[str, Any]:
+    """The report of `metrics.summary` on the data set in `folder`, for a parser that keeps objects from `LOWEST_SCORE`.
+
+    `raw` scores what its one network finds in all of a sample's points, as the papers do, and not the assembled scene.
+    """
+    paths = sample_paths(folder)
+    rules = Rules(parser.classes, min_score, read_shapes(folder), _usual_shapes(parser), axis_aligned, light_fields)
+    one_prediction_at_a_time = threading.Lock()
+
+    def score(path: Path) -> RoomScores:
+        sample = read_sample(path)
+        if sample.shapes is not None and sample.shapes.max(initial=-1) >= len(rules.library):
+            raise InputError(f"{path} refers to shapes that {folder / FILE_NAME} lacks")
+        with one_prediction_at_a_time:
+            prediction = (_detect if raw else _parse)(parser, sample)
+        return score_room(sample, prediction, rules)
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    try:
+        rooms = list(tqdm(pool.map(score, paths), total=len(paths), unit="room", delay=1.0, leave=False))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return summarise(rooms, min_score)
+
+
+def _parse(parser: SceneParser, sample: Sample) -> Prediction:
+    scene = parser.parse_level(sample.points)
+    objects, walls = scene.objects, scene.walls
+    class_scores = np.zeros((len(objects), len(parser.classes)))
+    for scores, item in zip(class_scores, objects, strict=True):
+        scores[parser.classes.index(item.label)] = item.score
+    owners = scene.instances - 1  # a fresh scene numbers its objects from 1
+    found = Detections(object_rows(objects), class_scores, wall_rows(walls), np.array([w.score for w in walls]), owners)
+    meshes = [mesh for item in objects if (mesh := scale_mesh(item.mesh, 1 / item.size))] if parser.mesher else None
+    return Prediction(found, meshes, [polygon for room in scene.rooms for polygon in (room.floor, room.ceiling)])
+
+
+def _detect(parser: SceneParser, sample: Sample) -> Prediction:
+    (detector,) = parser.detectors
+    found = detector.detect(sample.points)
+    if found.shape_codes is not None:  # DOCTR, which finds no walls
+        labels = [parser.classes[label] for label in found.class_scores.argmax(1)]
+        return Prediction(found, parser.mesher(found.shape_codes, labels) if parser.mesher else None)
+    sure = found.wall_scores > RAW_WALL_SCORE
+    found = replace(found, walls=found.walls[sure], wall_scores=found.wall_scores[sure])
+    return Prediction(found, horizontals=floors_and_ceilings(found.walls))
+
+
+def _usual_shapes(parser: SceneParser) -> dict[str, Mesh]:
+    """Each class's mesh for the zero code, which is the mean of the shape model's prior."""
+    for detector in parser.detectors:
+        no_codes = detector.detect(np.empty((0, 3), np.float32)).shape_codes
+        if parser.mesher and no_codes is not None:
+            codes = np.zeros((len(parser.classes), no_codes.shape[1]), np.float32)
+            return dict(zip(parser.classes, parser.mesher(codes, parser.classes), strict=True))
+    return {}

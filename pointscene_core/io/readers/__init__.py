@@ -1,0 +1,1 @@
+"""Clouds from files, bags and messages."""

@@ -1,0 +1,34 @@
+"""Which points a network is given, and where its queries start."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointscene_core.models.layers.batch import take
+from pointscene_core.ops.points import farthest_points
+
+FURNISHED_HEIGHTS = (0.06, 2.3)  # metres; half of a room's points are floor and ceiling, outside this band
+LIKELY = 0.1
+Array = TypeVar("Array", Tensor, np.ndarray)
+
+
+def furnished(points: Array) -> Array:
+    return (points[..., 2] > FURNISHED_HEIGHTS[0]) & (points[..., 2] < FURNISHED_HEIGHTS[1])
+
+
+def draw(noise: Tensor, weights: Tensor, count: int) -> Tensor:
+    """[B, count] indices in random order, each drawn by its `weights` [B, N], given uniform `noise` [B, N].
+
+    A room with too few points of positive weight repeats them.
+    """
+    order = torch.where(weights > 0, noise / weights, torch.inf).float().argsort(dim=1, stable=True)
+    available = (weights > 0).sum(1, keepdim=True).clamp(min=1)
+    return order.gather(1, torch.arange(count, device=noise.device) % available)
+
+
+def spread_over(positions: Tensor, chances: Tensor, count: int) -> Tensor:
+    """[B, count] indices of farthest points among those of `positions` [B, N, 3] whose `chances` [B, N] are likely."""
+    best = take(positions, chances.argmax(1, keepdim=True))
+    return farthest_points(torch.where(chances[..., None] > LIKELY, positions, best).detach(), count)

@@ -1,0 +1,1 @@
+"""The stages before the networks: `surface`, `level` and `tiling`."""

@@ -1,0 +1,1 @@
+"""The stage `level`: up, scale, storeys and the ground."""

@@ -1,1 +1,0 @@
-"""The weights format, and the shipped weights."""

@@ -1,0 +1,77 @@
+"""The command line, with the shipped weights."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pointscene_core import InputError, SceneParser, read_scene
+from pointscene_core.cli.main import COMMANDS, main
+from pointscene_core.cli.parse import folder_names, printable
+from pointscene_core.files import read_arrays, write_arrays
+from pointscene_core.models.weights import FORMAT, SHIPPED, checksum, weights_path
+
+
+def test_help_lists_every_command_without_a_heavy_import():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "pointscene_core", "--help"], capture_output=True, text=True
+    )
+    assert all(f"    {command} " in run.stdout for command in COMMANDS)
+    assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"numpy", "torch", "numba"}
+
+
+@pytest.mark.parametrize(("given", "used"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
+def test_idle_threads_sleep_unless_the_user_says_otherwise(given, used):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name} | given
+    command = [sys.executable, "-c", "import os, pointscene_core; print(os.environ['OMP_WAIT_POLICY'])"]
+    assert subprocess.check_output(command, env=environment, text=True).strip() == used
+
+
+def test_no_two_inputs_share_a_folder(tmp_path):
+    paths = [tmp_path / name for name in ("a/room.ply", "b/room.ply", "room_2.pcd", "ROOM.las", "...ply")]
+    assert list(folder_names(paths)) == ["room", "room_3", "room_2", "ROOM_4", "scene"]
+
+
+def test_a_file_name_is_printed_as_one_line_of_text():
+    assert printable("客厅 K\udcfcche\n\x1b[31m.ply") == "客厅 K\\udcfcche\\n\\x1b[31m.ply"
+
+
+def test_the_demo_finds_a_furnished_room_and_always_the_same(tmp_path, capsys):
+    for folder in "ab":
+        assert main(["demo", "--out", str(tmp_path / folder), "--device", "cpu"]) == 0
+    scene = read_scene(tmp_path / "a/room_0/scene.json")
+    assert len(scene.objects) >= 2 and len(scene.walls) >= 3
+    assert scene.objects[0].label in capsys.readouterr().out
+    for name in ("scene.json", "scene.glb", "plan.png", "points.ply"):
+        assert (tmp_path / "a/room_0" / name).read_bytes() == (tmp_path / "b/room_0" / name).read_bytes()
+
+
+@pytest.fixture
+def weights(tmp_path):
+    for network in ("pq", "doctr", "shape"):
+        shutil.copy(weights_path(SHIPPED, network), tmp_path)
+    return tmp_path
+
+
+def test_another_shape_model_is_refused(weights):
+    arrays, header = read_arrays(path := weights_path(weights, "shape"), "shape weights", FORMAT)
+    name = max(arrays, key=lambda name: arrays[name].size)
+    arrays[name] = -arrays[name]
+    write_arrays(path, "shape weights", FORMAT, arrays, header | {"checksum": checksum(arrays)})
+    with pytest.raises(InputError, match="trained against the shape model"):
+        SceneParser("doctr", "cpu", weights=weights)
+
+
+def test_damaged_weights_get_one_line(weights, capsys):
+    weights_path(weights, "pq").write_bytes(weights_path(SHIPPED, "pq").read_bytes()[:100_000])
+    assert main(["demo", "--weights", str(weights), "--out", str(weights)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "pq.safetensors" in line
+
+
+def test_a_folder_with_one_network_names_it(weights):
+    weights_path(weights, "doctr").unlink()
+    with pytest.raises(InputError, match="`model` to pq"):
+        SceneParser(weights=weights)

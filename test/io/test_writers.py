@@ -1,0 +1,123 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from pointscene_core import InputError, read_cloud, read_scene, save_scene
+from pointscene_core.geometry.similarity import Similarity, move_scene
+from pointscene_core.geometry.walls import walls_from_rows
+from pointscene_core.io.writers import save
+from pointscene_core.io.writers.colors import label_color
+from pointscene_core.io.writers.scene_json import scene_json
+from pointscene_core.io.writers.summary import caution, summary
+from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
+
+FILES = {"scene.json", "scene.glb", "plan.png", "points.ply"}
+
+
+@pytest.fixture
+def scene():
+    floor = np.array([[0.0, 0, 0], [5, 0, 0], [5, 4, 0], [0, 4, 0]])
+    rows = np.column_stack([floor[:, :2], np.roll(floor, -1, 0)[:, :2], np.zeros(4), np.full(4, 2.5)])
+    cube, turn = trimesh.creation.box((0.5, 0.6, 0.9)), Rotation.from_euler("z", 0.4).as_quat()
+    mesh = Mesh(cube.vertices.astype(np.float32), cube.faces.astype(np.int32))
+    chair = SceneObject(1, "chair", 0.9, np.array([1, 2, 0.45]), np.array([0.5, 0.6, 0.9]), turn, mesh)
+    door = SceneObject(2, "door", 0.5, np.array([5.0, 2, 1]), np.array([0.1, 0.9, 2]), np.eye(4)[3], wall=4)
+    room = Room(7, 0, floor, floor + np.array([0, 0, 2.5]), (3, 4, 5, 6))
+    points, instances = np.array([[1, 2, 0.9], [5, 2, 1], [3, 3, 0]]), np.array([1, 2, 0], np.int32)
+    walls = walls_from_rows(rows, np.ones(4), 3)
+    return Scene((chair, door), walls, (room,), floors=(0.0,), points=points, instances=instances)
+
+
+def test_scene_json_keeps_survey_coordinates(scene, tmp_path):
+    far = move_scene(scene, Similarity(Rotation.random(random_state=0).as_matrix(), np.array([5e5, 4e6, 30.0])))
+    save_scene(far, tmp_path)
+    read = read_scene(tmp_path / "scene.json")
+    np.testing.assert_allclose(read.objects[0].center, far.objects[0].center, rtol=0, atol=1e-6)
+    assert read.rooms[0].floor @ read.up == pytest.approx([read.floors[0]] * 4, abs=1e-5, rel=0)
+    assert [item.wall for item in read.objects] == [None, 4]
+    assert scene_json(read) == scene_json(far)
+    assert {path.name for path in tmp_path.iterdir()} == FILES
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format": 2}, "newer"), ({"objects": [{"id": 1}]}, "'center' is missing"), ({"up": [0, 1]}, "up must be 3")],
+)
+def test_a_wrong_scene_json_is_refused(scene, tmp_path, change, cause):
+    (tmp_path / "scene.json").write_text(json.dumps(json.loads(scene_json(scene)) | change))
+    with pytest.raises(InputError, match=cause):
+        read_scene(tmp_path / "scene.json")
+
+
+@pytest.mark.parametrize("tilt", [0, -90])
+def test_the_glb_is_y_up_and_in_metres(scene, tmp_path, tilt):
+    turn = Rotation.from_euler("x", tilt, degrees=True).as_matrix()
+    save_scene(move_scene(scene, Similarity(turn, np.array([5e8, 0, 0]), 1000.0)), tmp_path)
+    world = trimesh.load(tmp_path / "scene.glb")
+    assert {"points", "chair_1", "box_1", "box_2", "wall_3", "room_7"} <= set(world.graph.nodes)
+    pose, name = world.graph["chair_1"]
+    np.testing.assert_allclose(pose[:3, 3], (5e5 + 1, 0.45, -2), rtol=0, atol=1e-6)
+    np.testing.assert_allclose(pose[:3, 2], (0, 1, 0), atol=1e-6)
+    assert world.geometry[name].volume == pytest.approx(0.5 * 0.6 * 0.9)
+
+
+def test_a_class_named_box_keeps_its_mesh_and_its_edges(scene, tmp_path):
+    save_scene(replace(scene, objects=(replace(scene.objects[0], label="box"),)), tmp_path)
+    world = trimesh.load(tmp_path / "scene.glb")
+    assert len(world.geometry[world.graph["box_1"][1]].faces) == 12
+    assert "box_1_edges" in world.graph.nodes
+
+
+def test_the_ply_labels_each_point_and_keeps_odd_labels_as_text(scene, tmp_path):
+    odd = replace(scene.objects[1], label='a/b "ü"\nend_header')
+    save_scene(replace(scene, objects=(scene.objects[0], odd)), tmp_path)
+    assert np.array_equal(read_cloud(tmp_path / "points.ply").points, scene.points)
+    assert read_cloud(tmp_path / "points.ply", "instance").distances.tolist() == [1, 2, 0]
+    assert read_cloud(tmp_path / "points.ply", "label").distances.tolist() == [2, 1, 0]
+
+
+def test_the_plan_shows_the_chair_on_the_left_and_the_door_on_the_right(scene, tmp_path):
+    save_scene(scene, tmp_path)
+    pixels = np.asarray(Image.open(tmp_path / "plan.png"), int)[:-120]
+    chair, door = ((np.abs(pixels - label_color(name)).max(2) < 12).nonzero()[1] for name in ("chair", "door"))
+    assert np.median(chair) < 0.35 * pixels.shape[1] and np.median(door) > 0.85 * pixels.shape[1]
+
+
+def test_an_empty_scene_is_saved_with_its_reason(tmp_path):
+    save_scene(Scene(report=Report(why_empty="saw a single point")), tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == FILES
+    assert read_scene(tmp_path / "scene.json").report.why_empty == "saw a single point"
+
+
+def test_a_failed_save_leaves_the_older_files(scene, tmp_path, monkeypatch):
+    save_scene(scene, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr(save, "labelled_ply", lambda scene: None)  # the last file cannot be written
+    with pytest.raises(TypeError):
+        save_scene(Scene(), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_summary_gives_metres_and_doubts_a_wrong_scale(scene):
+    assert "20.0 sq m, 2.50 m high, 4 walls" in "\n".join(summary(move_scene(scene, Similarity(scale=100.0))))
+    in_feet = replace(move_scene(scene, Similarity(scale=3.28)), metres_per_unit=1.0)
+    assert "--units" in "\n".join(summary(in_feet))
+
+
+def test_a_scene_that_nothing_confirms_carries_a_caution(scene):
+    on_its_side = Similarity(Rotation.from_euler("x", -90, degrees=True).as_matrix())
+    bare = replace(scene, objects=scene.objects[1:])
+    assert not any(map(caution, (scene, bare, move_scene(scene, on_its_side), Scene())))
+    assert "which way is up" in json.loads(scene_json(move_scene(bare, on_its_side)))["caution"]
+    assert "indoors" in caution(replace(bare, rooms=()))
+
+
+def test_the_summary_says_how_much_of_a_room_has_no_wall(scene):
+    assert "open" not in "".join(summary(scene))
+    room = replace(scene.rooms[0], walls=(3, 4, 5))
+    assert "3 walls, open along 4.0 m" in "".join(summary(replace(scene, rooms=(room,))))

@@ -1,0 +1,328 @@
+"""The installed scene_parser, in a process of its own, over DDS. Most tests share one, since it takes long to start."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import TransformStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParametersAtomically
+from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.parser import SceneParser
+from pointscene_ros.clouds import cloud_message
+from pointscene_ros.msg import Scene
+from pointscene_ros.output import LATCHED
+from pointscene_ros.scene_topics import scene_topics
+from pointscene_ros.srv import SaveScene
+
+CLOCK = itertools.count(1000)
+SPECK = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]])  # Parsed at once, to an empty scene.
+
+
+def cloud(points, second=None, frame="map", distances=None):
+    stamp = Time(sec=next(CLOCK) if second is None else second)
+    return cloud_message(RawCloud(points, distances=distances), Header(stamp=stamp, frame_id=frame))
+
+
+def ids(scene):
+    return {item.id for item in (*scene.objects, *scene.walls, *scene.rooms)}
+
+
+def centers(scene):
+    return np.array([[item.center.x, item.center.y, item.center.z] for item in scene.objects])
+
+
+def set_parameters(graph, **values):
+    changes = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+    return graph.call(SetParametersAtomically, "scene_parser/set_parameters_atomically", parameters=changes).result
+
+
+def transition(graph, label):
+    return graph.call(ChangeState, "scene_parser/change_state", transition=Transition(label=label)).success
+
+
+@pytest.fixture(scope="module")
+def running(module_graph):
+    module_graph.start("scene_parser")
+    module_graph.status("scene_parser", "nothing publishes on")
+    return module_graph
+
+
+class Client:
+    """A mapper and a consumer of scenes."""
+
+    def __init__(self, graph):
+        self.graph, self.scenes = graph, graph.listen(Scene, "scene_parser/scene")
+        self.publisher = graph.node.create_publisher(PointCloud2, "cloud", LATCHED)
+
+    def answer_to(self, message):
+        return next((scene for scene in self.scenes if scene.header.stamp == message.header.stamp), None)
+
+    def parse(self, message):
+        self.publisher.publish(message)
+        return self.graph.until(lambda: self.answer_to(message))
+
+
+@pytest.fixture
+def client(running):
+    before = [*running.node.publishers, *running.node.subscriptions]
+    running.call(Trigger, "scene_parser/reset")
+    yield Client(running)
+    for publisher in [each for each in running.node.publishers if each not in before]:
+        running.node.destroy_publisher(publisher)
+    for subscription in [each for each in running.node.subscriptions if each not in before]:
+        running.node.destroy_subscription(subscription)
+    assert set_parameters(running, target_frame="", tf_timeout=1.0, distance_field="", units="m").successful
+    assert set_parameters(running, stale_after=10.0).successful
+
+
+def test_a_subscriber_gets_the_scene_that_the_library_finds(client, furnished_points):
+    scene = client.parse(cloud(furnished_points, frame="floor_2"))
+    expected = SceneParser().parse(furnished_points, up="z")
+    assert scene.header.frame_id == "floor_2"
+    assert len(scene.walls) == len(expected.walls) >= 3
+    assert sorted(item.label for item in scene.objects) == sorted(item.label for item in expected.objects)
+    assert np.sort(centers(scene), 0) == pytest.approx(np.sort([o.center for o in expected.objects], 0), abs=0.01)
+    assert any(item.faces for item in scene.objects)
+
+    status, values = client.graph.status("scene_parser", "OK")
+    assert status.level == DiagnosticStatus.OK
+    assert int(values["objects"]) == len(scene.objects)
+    assert values["device"] == expected.report.device
+    for key in ("input age (s)", "input rate (Hz)", "dropped", "tilt (degrees)", "detect (ms)", "latency (ms)"):
+        assert float(values[key]) >= 0
+
+
+@pytest.mark.parametrize("reliability", [ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT])
+@pytest.mark.parametrize("durability", [DurabilityPolicy.VOLATILE, DurabilityPolicy.TRANSIENT_LOCAL])
+def test_any_publisher_is_heard_beside_a_latched_one(client, reliability, durability):
+    qos = QoSProfile(depth=1, reliability=reliability, durability=durability)
+    publisher, message = client.graph.publisher(PointCloud2, "cloud", qos), cloud(SPECK)
+    assert client.graph.until(lambda: client.answer_to(message), lambda: publisher.publish(message))
+
+
+def test_a_stored_map_is_parsed_once_on_activating(client):
+    assert transition(client.graph, "deactivate")
+    message = cloud(SPECK)
+    client.publisher.publish(message)
+    received = int(client.graph.status("scene_parser")[1]["received"])
+    assert client.answer_to(message) is None
+    assert transition(client.graph, "activate")
+    client.graph.until(lambda: client.answer_to(message))
+
+    client.graph.node.create_publisher(PointCloud2, "cloud", 1)  # Now two subscriptions match the latched publisher.
+    client.graph.until(lambda: client.publisher.get_subscription_count() == 2)
+    client.parse(cloud(SPECK))
+    assert int(client.graph.status("scene_parser")[1]["received"]) == received + 2
+
+
+@pytest.mark.parametrize("heard_an_earlier_one", [False, True])
+def test_late_subscribers_get_the_last_scene_and_no_older_one(client, furnished_points, heard_an_earlier_one):
+    graph, topics = client.graph, scene_topics()
+    others = {name: kind for name, (kind, _) in topics.items() if name != "scene"}
+    if heard_an_earlier_one:
+        early = [graph.listen(kind, f"scene_parser/{name}") for name, kind in others.items()]
+        client.parse(cloud(SPECK))
+        graph.until(lambda: all(early))
+        for subscription in list(graph.node.subscriptions)[-len(early) :]:
+            graph.node.destroy_subscription(subscription)
+        graph.spin(1.0)
+    stamp = client.parse(cloud(furnished_points)).header.stamp
+    graph.spin(0.5)
+    late = [graph.listen(kind, f"scene_parser/{name}") for name, kind in others.items()]
+    graph.until(lambda: all(late))
+    for (message,) in late:
+        assert (message.markers[0] if hasattr(message, "markers") else message).header.stamp == stamp
+
+
+def test_a_late_volatile_subscriber_gets_the_last_scene_too(client):
+    stamp, late = client.parse(cloud(SPECK)).header.stamp, []
+    client.graph.node.create_subscription(Scene, "scene_parser/scene", late.append, 1)
+    assert client.graph.until(lambda: late)[0].header.stamp == stamp
+
+
+def test_the_newest_cloud_wins(client, furnished_points):
+    client.parse(cloud(SPECK))
+    before = client.graph.status("scene_parser")[1]
+    burst = [cloud(furnished_points + np.float32([step, 0, 0])) for step in range(30)]
+    for message in burst:
+        client.publisher.publish(message)
+        client.graph.spin(0.002)
+    client.graph.until(lambda: client.answer_to(burst[-1]))
+    client.graph.spin(0.2)
+    after = client.graph.status("scene_parser")[1]
+    received, processed, dropped = (int(after[key]) - int(before[key]) for key in ("received", "processed", "dropped"))
+    assert dropped > 0
+    assert processed + dropped == received
+
+
+def test_ids_last_until_a_reset_a_rewind_or_a_new_frame(client, furnished_points):
+    seen = ids(client.parse(cloud(furnished_points)))
+    assert ids(client.parse(cloud(furnished_points))) == seen != set()
+    assert client.graph.call(Trigger, "scene_parser/reset").success
+    for message in (cloud(furnished_points), cloud(furnished_points, 5), cloud(furnished_points, frame="odom")):
+        fresh = ids(client.parse(message))
+        assert fresh and not fresh & seen
+        seen |= fresh
+
+
+def test_an_unset_stamp_becomes_the_time_of_receipt(client):
+    before = client.graph.node.get_clock().now().to_msg().sec
+    client.publisher.publish(cloud(SPECK, 0))
+    assert client.graph.until(lambda: [scene for scene in client.scenes if scene.header.stamp.sec >= before])
+
+
+def damaged(**changes):
+    message = cloud(SPECK)
+    for name, value in changes.items():
+        setattr(message, name, value)
+    return message
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (damaged(width=4), "truncated"),
+        (damaged(fields=[]), "no fields named 'x'"),
+        (damaged(width=2**31, height=2**31), "limit"),
+        (damaged(width=0), "no points"),
+        (cloud(SPECK * np.nan), "NaN"),
+        (cloud(SPECK, frame="camera_optical_frame"), "set the parameter target_frame"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "cloud",
+)
+def test_a_bad_message_is_reported_and_the_node_goes_on(client, message, cause):
+    status, _ = client.graph.status("scene_parser", cause, lambda: client.publisher.publish(message))
+    assert status.level == DiagnosticStatus.ERROR
+    assert client.parse(cloud(SPECK))
+
+
+def test_a_transition_that_is_not_allowed_does_not_end_the_node(client):
+    service = client.graph.node.create_client(ChangeState, "scene_parser/change_state")
+    client.graph.until(service.service_is_ready)
+    service.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE)))
+    client.graph.spin(0.5)
+    assert client.graph.call(GetState, "scene_parser/get_state").current_state.label == "active"
+    assert client.parse(cloud(SPECK))
+
+
+def test_an_empty_scene_is_explained(client):
+    floor = np.random.default_rng(0).uniform(0, 4, (5000, 3)) * [1, 1, 0]
+    assert not ids(client.parse(cloud(floor)))
+    status, _ = client.graph.status("scene_parser", "flat surface")
+    assert status.level == DiagnosticStatus.WARN
+
+
+def test_a_doubtful_scene_is_a_warning_that_does_not_hide_stale_input(client):
+    cube = np.random.default_rng(0).uniform(-1, 1, (200_000, 3))
+    assert set_parameters(client.graph, stale_after=0.5).successful
+    assert client.parse(cloud(cube / np.abs(cube).max(1, keepdims=True) * (3, 2.5, 4))).walls
+    status, _ = client.graph.status("scene_parser", "check the parameter units")
+    assert status.level == DiagnosticStatus.WARN
+    assert "the tallest wall" in client.graph.status("scene_parser", "no input for")[0].message
+
+
+def test_stale_input_is_a_warning(client, furnished_points):
+    assert set_parameters(client.graph, stale_after=0.5).successful
+    client.parse(cloud(furnished_points))
+    assert client.graph.status("scene_parser", "no input for")[0].level == DiagnosticStatus.WARN
+
+
+def test_a_tsdf_in_centimetres_becomes_its_surface_in_metres(client):
+    voxels = np.mgrid[-22:422:8, -22:322:8, -22:272:8].reshape(3, -1).T.astype(np.float32)
+    distances = np.minimum(voxels, (400, 300, 250) - voxels).min(1).clip(-24, 24)
+    assert set_parameters(client.graph, distance_field="distance", units="cm").successful
+    parsed = client.graph.listen(PointCloud2, "scene_parser/instances")
+    stamp = client.parse(cloud(voxels, distances=distances)).header.stamp
+    points = decode(client.graph.until(lambda: [each for each in parsed if each.header.stamp == stamp])[0]).points
+    assert len(points) > 5000
+    assert np.abs(np.minimum(points, (4, 3, 2.5) - points).min(1)).max() < 0.03
+
+
+def test_an_unknown_frame_is_reported(client):
+    assert set_parameters(client.graph, target_frame="world").successful
+    client.publisher.publish(cloud(SPECK, frame="nowhere"))
+    assert client.graph.status("scene_parser", "cannot transform from 'nowhere' to 'world'")
+    assert client.parse(cloud(SPECK, frame="world"))
+
+
+def test_a_cloud_in_an_optical_frame_is_parsed_in_the_target_frame(client, furnished_points):
+    tf2_ros = pytest.importorskip("tf2_ros", reason="tf2_ros comes with a ROS installation")
+    mount = TransformStamped(header=Header(frame_id="map"), child_frame_id="optical")
+    turn, mount.transform.translation.x = mount.transform.rotation, 2.0
+    turn.x, turn.y, turn.z, turn.w = -0.5, 0.5, -0.5, 0.5
+    tf2_ros.StaticTransformBroadcaster(client.graph.node).sendTransform(mount)
+    expected = client.parse(cloud(furnished_points))
+    assert set_parameters(client.graph, target_frame="map", tf_timeout=10.0).successful
+    x, y, z = furnished_points.T
+    scene = client.parse(cloud(np.stack([-y, -z, x - 2], axis=1), frame="optical"))
+    assert scene.header.frame_id == "map"
+    assert ids(scene) == ids(expected)
+    assert centers(scene) == pytest.approx(centers(expected), abs=0.05)
+
+
+def test_the_save_service_writes_the_published_scene(client, furnished_points, tmp_path):
+    scene = client.parse(cloud(furnished_points))
+    assert client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept")).success
+    saved = json.loads((tmp_path / "kept/scene.json").read_text())
+    assert {item["id"] for kind in ("objects", "walls", "rooms") for item in saved[kind]} == ids(scene)
+    refusal = client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept/scene.json/below"))
+    assert not refusal.success
+    assert "Not a directory" in refusal.message
+
+
+def test_parameters_are_described_checked_and_listed_in_the_defaults_file(client):
+    graph = client.graph
+    names = sorted(set(graph.call(ListParameters, "scene_parser/list_parameters").result.names) - {"use_sim_time"})
+    described = graph.call(DescribeParameters, "scene_parser/describe_parameters", names=names).descriptors
+    assert all(descriptor.description for descriptor in described)
+    defaults = yaml.safe_load((Path(__file__).parents[2] / "config/defaults.yaml").read_text())
+    listed = defaults["/**/scene_parser"]["ros__parameters"]
+    values = graph.call(GetParameters, "scene_parser/get_parameters", names=list(listed)).values
+    assert list(map(parameter_value_to_python, values)) == list(listed.values())
+    for change, reason in [({"min_score": 1.5}, "range"), ({"up": "w"}, "unknown up"), ({"model": "pq"}, "clean up")]:
+        result = set_parameters(graph, **change)
+        assert not result.successful
+        assert reason in result.reason
+
+
+def test_damaged_weights_are_reported_and_can_be_replaced(graph, tmp_path):
+    (tmp_path / "pq.safetensors").write_bytes(b"not weights")
+    graph.start("scene_parser", model="pq", weights=tmp_path)
+    assert graph.status("scene_parser", "pq.safetensors")[0].level == DiagnosticStatus.ERROR
+    assert graph.call(GetState, "scene_parser/get_state").current_state.label == "unconfigured"
+    assert "no cloud" in graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path)).message
+
+    assert set_parameters(graph, weights="").successful
+    assert transition(graph, "configure") and transition(graph, "activate")
+    assert Client(graph).parse(cloud(SPECK))
+    assert transition(graph, "shutdown")
+
+
+def test_a_played_y_up_file_is_printed_by_another_process(client, furnished_points, tmp_path):
+    x, y, z = furnished_points.T
+    np.save(tmp_path / "room.npy", np.stack([x, z, -y], axis=1))
+    graph = client.graph
+    player = graph.start("play", file=tmp_path / "room.npy", frame="played", up="y")
+    scene = graph.until(lambda: [scene for scene in client.scenes if scene.header.frame_id == "played"])[0]
+    printer = graph.start("print_scene")
+    assert printer.wait(60) == graph.interrupt(player) == 0
+    assert scene.up.z > 0.99
+    assert f"{len(scene.objects)} objects, {len(scene.walls)} walls" in graph.log(printer)
+    assert all(item.label in graph.log(printer) for item in scene.objects)
