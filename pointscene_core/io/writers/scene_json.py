@@ -55,18 +55,20 @@ def read_scene(path: Path | str) -> Scene:
         return Scene(
             objects=tuple(_object(entry) for entry in stored["objects"]),
             walls=tuple(
-                Wall(int(w["id"]), float(w["score"]), _array(w, "corners", 4, 3), _array(w, "normal", 3))
+                Wall(int(w["id"]), _number(w, "score"), _array(w, "corners", 4, 3), _array(w, "normal", 3))
                 for w in stored["walls"]
             ),
             rooms=tuple(_room(entry) for entry in stored["rooms"]),
             up=_array(stored, "up", 3),
-            metres_per_unit=float(stored["metres_per_unit"]),
-            floors=tuple(float(height) for height in stored.get("floors", ())),
+            metres_per_unit=_number(stored, "metres_per_unit"),
+            floors=tuple(_array(stored, "floors", len(stored["floors"])).tolist()) if "floors" in stored else (),
             report=Report(why_empty=stored.get("why_empty", "")),
         )
     except KeyError as error:
         raise InputError(f"cannot read the scene {path}: the key {error} is missing") from error
-    except (OSError, TypeError, ValueError) as error:
+    except OverflowError as error:
+        raise InputError(f"cannot read the scene {path}: it holds a number that is too large") from error
+    except (OSError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read the scene {path}: {error}") from error
 
 
@@ -76,7 +78,7 @@ def _rounded(values: Any, digits: int = 6) -> Any:
 
 def _object(entry: dict[str, Any]) -> SceneObject:
     pose = _array(entry, "center", 3), _array(entry, "size", 3), _array(entry, "rotation", 4)
-    return SceneObject(int(entry["id"]), str(entry["label"]), float(entry["score"]), *pose, wall=entry.get("wall"))
+    return SceneObject(int(entry["id"]), str(entry["label"]), _number(entry, "score"), *pose, wall=entry.get("wall"))
 
 
 def _room(entry: dict[str, Any]) -> Room:
@@ -84,8 +86,13 @@ def _room(entry: dict[str, Any]) -> Room:
     return Room(int(entry["id"]), int(entry["storey"]), floor, ceiling, tuple(int(wall) for wall in entry["walls"]))
 
 
+def _number(entry: dict[str, Any], key: str) -> float:
+    return float(_array(entry, key))
+
+
 def _array(entry: dict[str, Any], key: str, *shape: int) -> np.ndarray:
     array = np.array(entry[key], np.float64)
     if array.shape != shape or not np.isfinite(array).all():
-        raise InputError(f"{key} must be {' x '.join(map(str, shape))} finite numbers, not {entry[key]}")
+        wanted = f"{' x '.join(map(str, shape))} finite numbers" if shape else "a finite number"
+        raise InputError(f"{key} must be {wanted}, not {entry[key]}")
     return array
