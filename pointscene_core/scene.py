@@ -25,6 +25,15 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
+class Shape:
+    """An object's mesh, stretched to fill [-0.5, 0.5]^3, with +x its front and +z its top. It may not be watertight."""
+
+    name: str
+    label: str
+    mesh: Mesh
+
+
+@dataclass(frozen=True, eq=False)
 class SceneObject:
     """A box around a whole object, unseen parts too. Its own +x is the front and +z the top.
 

@@ -1,25 +1,15 @@
 """A data set's library of object shapes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pointscene_core.files import read_arrays, write_arrays
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 FORMAT = 1
 FILE_NAME = "library.shapes"
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """An object's mesh, stretched to fill [-0.5, 0.5]^3, with +x its front and +z its top. It may not be watertight."""
-
-    name: str
-    label: str
-    mesh: Mesh
 
 
 def write_shapes(shapes: Sequence[Shape], folder: Path) -> None:

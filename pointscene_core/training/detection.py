@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from pointscene_core.data.sample import Sample
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.evaluation.metrics.detection import average_precision
 from pointscene_core.evaluation.metrics.layout import wall_f1
@@ -27,7 +26,7 @@ from pointscene_core.models.pq.loss import pq_losses
 from pointscene_core.models.pq.network import PQTransformer
 from pointscene_core.models.shape.model import ShapeModel
 from pointscene_core.models.weights import weights_path, write_weights
-from pointscene_core.scene import IN_WALL
+from pointscene_core.scene import IN_WALL, Shape
 from pointscene_core.training.augmentation import augment
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.rooms import RoomPool

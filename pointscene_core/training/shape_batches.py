@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.models.shape.config import ShapeConfig
 from pointscene_core.models.shape.voxels import POOL, SIDE, training_cells
+from pointscene_core.scene import Shape
 
 
 class VoxelLibrary:

@@ -6,12 +6,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.models.shape.config import ShapeConfig
 from pointscene_core.models.shape.network import ShapeNetwork, Sketcher
 from pointscene_core.models.shape.voxels import SIDE
 from pointscene_core.models.weights import write_weights
+from pointscene_core.scene import Shape
 from pointscene_core.training.shape_batches import VoxelLibrary
 
 

@@ -5,13 +5,12 @@ import pytest
 import trimesh
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.models.shape.clipping import clip_convexes
 from pointscene_core.models.shape.config import PRESETS
 from pointscene_core.models.shape.meshing import MAX_TRIANGLES, ConvexMesher, unit_box
 from pointscene_core.models.shape.voxels import encoder_grids, training_cells, voxelize
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 CUBE = unit_box()
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 import trimesh
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.models.shape.config import PRESETS
 from pointscene_core.models.shape.meshing import MAX_TRIANGLES, unit_box
@@ -15,7 +14,7 @@ from pointscene_core.models.shape.model import ShapeModel
 from pointscene_core.models.shape.network import ShapeNetwork
 from pointscene_core.models.shape.trees import LearnedTree
 from pointscene_core.models.shape.voxels import voxelize
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 from pointscene_core.training.shape_batches import VoxelLibrary
 from pointscene_core.training.shape_task import ShapeTask
 

@@ -7,9 +7,8 @@ import numpy as np
 from pointscene_core.data.furniture.catalog import read_catalog
 from pointscene_core.data.furniture.kinds import KINDS
 from pointscene_core.data.furniture.piece import Piece
-from pointscene_core.data.shapes import Shape
 from pointscene_core.files import read_arrays, write_arrays
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 CONTENT, FORMAT = "a furniture pack", 1
 STEPS = np.iinfo(np.uint16).max

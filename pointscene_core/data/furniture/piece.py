@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointscene_core.data.furniture.kinds import KINDS
-from pointscene_core.data.shapes import Shape
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 
 @dataclass(frozen=True, eq=False)

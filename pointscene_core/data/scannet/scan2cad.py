@@ -14,10 +14,9 @@ from pointscene_core.data.foreign_files import reading
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.scannet.labels import CAD_CLASSES
 from pointscene_core.data.scannet.scan import Scan, renumber
-from pointscene_core.data.shapes import Shape
 from pointscene_core.geometry.boxes import points_in_boxes
 from pointscene_core.geometry.overlap import box_iou
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 # The rows are an object's front, left and top in ShapeNet's axes.
 SHAPENET_AXES = np.array([[0.0, 0, -1], [-1, 0, 0], [0, 1, 0]])

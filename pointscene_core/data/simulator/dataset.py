@@ -12,9 +12,10 @@ import numpy as np
 from tqdm import tqdm
 
 from pointscene_core.data.sample import SUFFIX, write_sample
-from pointscene_core.data.shapes import FILE_NAME, Shape, read_shapes, write_shapes
+from pointscene_core.data.shapes import FILE_NAME, read_shapes, write_shapes
 from pointscene_core.data.simulator.rooms import Simulator
 from pointscene_core.errors import InputError
+from pointscene_core.scene import Shape
 
 _job: tuple[Simulator, Path]  # of this process
 

@@ -6,14 +6,13 @@ from functools import cache
 import numpy as np
 
 from pointscene_core.data.sample import Sample
-from pointscene_core.data.shapes import Shape
 from pointscene_core.evaluation.metrics.light_field import light_field, light_field_distance
 from pointscene_core.evaluation.metrics.ranking import Comparison, best_class_only, true_labels
 from pointscene_core.evaluation.metrics.solids import VOXEL, Solid, chamfer, coverage, voxel_iou
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.shape.meshing import unit_box
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 FARTHEST_CHAMFER = 0.1  # metres: the loosest threshold
 

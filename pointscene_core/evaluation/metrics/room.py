@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pointscene_core.data.sample import Sample
-from pointscene_core.data.shapes import Shape
 from pointscene_core.evaluation.metrics import layout
 from pointscene_core.evaluation.metrics.collisions import count_collisions
 from pointscene_core.evaluation.metrics.detection import compare_boxes
@@ -15,7 +14,7 @@ from pointscene_core.evaluation.metrics.meshes import RoomMeshes
 from pointscene_core.evaluation.metrics.ranking import Comparison, best_class_only, match, true_labels
 from pointscene_core.geometry.boxes import box_corners, wrap_angle
 from pointscene_core.models.detections import Detections
-from pointscene_core.scene import IN_WALL, Mesh
+from pointscene_core.scene import IN_WALL, Mesh, Shape
 
 FOUND_IOU = 0.25  # a box that overlaps its object by more has found it
 FACING_CLASSES = ("chair", "sofa", "bed")

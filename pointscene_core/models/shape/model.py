@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.models.shape.config import ShapeConfig
 from pointscene_core.models.shape.meshing import ConvexMesher, unit_box
 from pointscene_core.models.shape.network import ShapeNetwork
 from pointscene_core.models.shape.voxels import encoder_grids
 from pointscene_core.models.weights import Weights, read_weights
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 _BATCH = 64
 

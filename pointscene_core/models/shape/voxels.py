@@ -7,10 +7,9 @@ import numba
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from pointscene_core.data.shapes import Shape
 from pointscene_core.errors import InputError
 from pointscene_core.models.shape.config import ShapeConfig
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Mesh, Shape
 
 SIDE = 64
 POOL = 16384  # training cells kept for each shape
