@@ -10,6 +10,9 @@ IN_WORKSPACE := source install/local_setup.bash &&
 export PATH := $(VENV)/bin:$(PATH)
 export POINTSCENE_ENV := $(VENV)
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+ifeq ($(ROS_DISTRO),humble)  # It has no discovery range.
+export ROS_LOCALHOST_ONLY := 1
+endif
 ifndef ROS_DISTRO
 export AMENT_PREFIX_PATH := $(VENV)
 endif

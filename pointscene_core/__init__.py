@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pointscene_core.installation import place_numba_cache
+
 if TYPE_CHECKING:
     from pointscene_core.errors import InputError
     from pointscene_core.io.readers.formats import read_cloud
@@ -20,6 +22,8 @@ __all__ = ["InputError", "Scene", "SceneParser", "SceneStream", "read_cloud", "r
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+place_numba_cache()
 
 _MODULES = {
     "InputError": "errors",

@@ -12,6 +12,7 @@ from rclpy.executors import ExternalShutdownException
 from pointscene_ros.msg import Scene
 from pointscene_ros.output import LATCHED
 from pointscene_ros.parameters import current, declare, described
+from pointscene_ros.running import ros_arguments
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def describe(scene: Scene) -> str:
 
 
 def main() -> int:
-    rclpy.init()
+    rclpy.init(args=ros_arguments())
     node = rclpy.create_node("print_scene")
     declare(node, PrintSettings, read_only=True)
     parser, deadline = node.resolve_topic_name("scene_parser"), time.monotonic() + current(node, PrintSettings).timeout

@@ -1,8 +1,10 @@
 """Starting and stopping a node's process."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -13,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from pointscene_core.errors import InputError
+from pointscene_core.installation import home, writable
 from pointscene_ros.parameters import in_ros_terms
 
 
@@ -27,7 +30,7 @@ def run(make_node: Callable[[], Node]) -> int:
         if node is None:  # Loading can take a while, and holds nothing worth finishing.
             sys.exit(0)
 
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
     _on_signals(stop)
     try:
         node = make_node()
@@ -45,6 +48,15 @@ def run(make_node: Callable[[], Node]) -> int:
     finally:
         rclpy.shutdown()
     return 0
+
+
+def ros_arguments() -> list[str]:
+    """The command line for `rclpy.init`, which fails if it is left to make a log file where it cannot."""
+    logs = os.environ.get("ROS_LOG_DIR") or f"{os.environ.get('ROS_HOME') or home() / '.ros'}/log"
+    if writable(home() / logs[2:] if logs.startswith("~/") else Path(logs)):
+        return sys.argv
+    print(f"pointscene: {logs} cannot be written, so no log file is kept: set ROS_LOG_DIR", file=sys.stderr)
+    return [*sys.argv, "--ros-args", "--disable-external-lib-logs"]
 
 
 def _spin_once(executor: SingleThreadedExecutor, node: Node) -> None:

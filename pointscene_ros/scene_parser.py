@@ -58,14 +58,14 @@ class SceneParserNode(LifecycleNode):
             self.trigger_activate()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        from pointscene_core.parser import SceneParser  # PyTorch takes seconds to import.
-        from pointscene_core.stream import SceneStream
-
         load, settings = current(self, LoadSettings), current(self, CloudSettings)
         if settings.target_frame:
             self._frames.listen()
         self.get_logger().info("loading the networks; the first start also compiles kernels, which takes a while")
         try:
+            from pointscene_core.parser import SceneParser  # PyTorch takes seconds to import, and may be too old.
+            from pointscene_core.stream import SceneStream
+
             for name, check in CHECKS.items():
                 check(getattr(settings, name))
             parser = SceneParser(load.model, load.device, load.ops, load.weights)

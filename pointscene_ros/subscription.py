@@ -1,19 +1,21 @@
 """A subscription that hears every publisher, whatever its QoS."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
+from pointscene_ros.events import SubscriptionEventCallbacks
 from pointscene_ros.running import steady_timer
 
 Policies = tuple[ReliabilityPolicy, DurabilityPolicy]
 
 POLL_SECONDS = 0.2
+SAMPLE_STEP = 251  # bytes between those that tell two clouds apart: a prime, so that every field has its turn
 
 
 class MatchingSubscription:
@@ -21,6 +23,7 @@ class MatchingSubscription:
 
     No single QoS would do: a transient-local subscriber hears nothing from a volatile publisher, a volatile one misses
     a stored map, a reliable one hears nothing from a best-effort publisher, and a best-effort one loses large clouds.
+    Messages need a header, unless they are taken `raw`.
     """
 
     def __init__(
@@ -30,7 +33,7 @@ class MatchingSubscription:
         self._node, self._kind, self._name, self._callback = node, kind, topic, callback
         self._depth, self._raw = depth, raw
         self._subscriptions: dict[Policies, Subscription] = {}
-        self._delivered: deque[int] = deque(maxlen=64)
+        self._delivered: deque[tuple[Hashable, set[Policies]]] = deque(maxlen=64)
         self._publishers: list[Any] = []
         self._follow_publishers()
         self._timer = steady_timer(node, POLL_SECONDS, self._follow_publishers)
@@ -60,18 +63,30 @@ class MatchingSubscription:
         for reliability, durability in wanted - self._subscriptions.keys():
             qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # Another of the set is the compatible one.
+            deliver = partial(self._deliver, (reliability, durability))
             self._subscriptions[reliability, durability] = self._node.create_subscription(
-                self._kind, self._name, self._deliver, qos, event_callbacks=quiet, raw=self._raw
+                self._kind, self._name, deliver, qos, event_callbacks=quiet, raw=self._raw
             )
         for policies in self._subscriptions.keys() - wanted:
             self._node.destroy_subscription(self._subscriptions.pop(policies))
 
-    def _deliver(self, message: Any, info: Mapping[str, Any]) -> None:
+    def _deliver(self, through: Policies, message: Any) -> None:
         """A publisher can match several subscriptions of the set, but each of its messages counts once."""
-        sent = info["source_timestamp"]
-        if not sent or sent not in self._delivered:
-            self._delivered.append(sent)
-            self._callback(message)
+        fingerprint = _fingerprint(message)
+        for earlier, subscriptions in self._delivered:
+            if earlier == fingerprint and through not in subscriptions:
+                subscriptions.add(through)
+                return
+        self._delivered.append((fingerprint, {through}))
+        self._callback(message)
+
+
+def _fingerprint(message: Any) -> Hashable:
+    """What two copies of a message share. Humble tells a callback nothing about who sent it, or when."""
+    if isinstance(message, bytes):
+        return hash(message)
+    header, data = message.header, getattr(message, "data", b"")
+    return header.stamp.sec, header.stamp.nanosec, header.frame_id, len(data), hash(bytes(data[::SAMPLE_STEP]))
 
 
 def _policies(offered: QoSProfile) -> Policies:

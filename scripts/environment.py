@@ -11,8 +11,8 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 ROS_DISTRO = os.environ.get("ROS_DISTRO", "")
@@ -27,8 +27,18 @@ def location() -> Path:
     return Path(os.environ.get("POINTSCENE_ENV") or data / "pointscene" / name).absolute()
 
 
-def requirements(extras: list[str]) -> list[str]:
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+def read_project(folder: Path, install: list[str]) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:  # Python 3.10 reads no TOML by itself.
+        if not (reader := folder / "pointscene-toml").exists():
+            subprocess.run([*install, "--target", str(reader), "tomli"], check=True)
+        sys.path.append(str(reader))
+        import tomli as tomllib
+    return tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def requirements(project: dict[str, Any], extras: list[str]) -> list[str]:
     wanted = project["dependencies"] + [line for extra in extras for line in project["optional-dependencies"][extra]]
     if not ROS_DISTRO:
         wanted += [line for line in (ROOT / "scripts/ros-wheels.txt").read_text().splitlines() if line[0] != "#"]
@@ -37,7 +47,11 @@ def requirements(extras: list[str]) -> list[str]:
 
 def set_up(folder: Path, extras: list[str]) -> None:
     python, record = folder / "bin/python", folder / "pointscene-requirements.txt"
-    wanted = requirements(extras)
+    install = [str(python), "-m", "pip", "install", "-qq"]
+    if not (folder / "bin/pip").exists():
+        shared = ["--system-site-packages"] if ROS_DISTRO else []
+        subprocess.run([sys.executable, "-m", "venv", *shared, folder], check=True)
+    wanted = requirements(read_project(folder, install), extras)
     if record.exists() and set(wanted) <= set(record.read_text().splitlines()):
         return
 
@@ -46,21 +60,23 @@ def set_up(folder: Path, extras: list[str]) -> None:
         return subprocess.run([python, "-c", probe], capture_output=True, text=True).stdout.strip()
 
     print(f"Setting up {folder}, which takes a few minutes", flush=True)
-    if not (folder / "bin/pip").exists():
-        shared = ["--system-site-packages"] if ROS_DISTRO else []
-        subprocess.run([sys.executable, "-m", "venv", *shared, folder], check=True)
-    install = [str(python), "-m", "pip", "install", "-qq"]
     # pip's usual PyTorch brings gigabytes of CUDA libraries. A CPU build comes from pip's own sources, or PyTorch's.
     if not (version("torch") or has_gpu()) and subprocess.run([*install, CPU_TORCH], capture_output=True).returncode:
         subprocess.run([*install, CPU_TORCH, "--index-url", CPU_TORCH_INDEX], check=True)
-    # ROS's messages and an installed PyTorch were compiled against the installed NumPy, so it stays too.
-    kept = [f"{package}=={found}" for package in ("torch", "numpy") if (found := version(package))]
-    subprocess.run([*install, *wanted, *kept], check=True)
+    subprocess.run([*install, *wanted, *kept(version("torch"), version("numpy"))], check=True)
     if "test" in extras and platform.machine() == "x86_64" and not version("triton"):
         subprocess.run([*install, TRITON], check=True)  # Its interpreter tests the GPU kernels on a CPU.
     if not ROS_DISTRO:
         blank_dead_include_paths(folder)
     record.write_text("\n".join(wanted))
+
+
+def kept(torch: str, numpy: str) -> list[str]:
+    """Pins for the installed versions, which may be empty.
+
+    ROS's messages and PyTorch were built for the installed NumPy, and work with any later one of its major version.
+    """
+    return [f"torch=={torch}"] * bool(torch) + [f"numpy=={numpy.partition('.')[0]}.*"] * bool(numpy)
 
 
 def has_gpu() -> bool:

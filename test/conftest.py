@@ -20,6 +20,8 @@ CUDA = torch.cuda.is_available()
 if not CUDA:
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import, which any test may cause
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":  # It has no discovery range.
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
@@ -104,7 +106,7 @@ class Graph:
     def run(self, command):
         path = self._folder / f"{len(self._logs)}.log"
         with path.open("w") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, cwd=self._folder, process_group=0)
+            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder, start_new_session=True)
         self._logs[process] = path
         return process
 

@@ -4,12 +4,17 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -46,6 +51,11 @@ def test_package_xml_declares_every_ros_package_that_the_nodes_import():
 def test_the_versions_agree_and_any_installed_pytorch_will_do():
     assert MANIFEST.findtext("version") == PROJECT["version"]
     assert "torch" in PROJECT["dependencies"]
+
+
+def test_pip_replaces_the_coverage_that_ubuntu_ships_since_numba_fails_on_it():
+    (coverage,) = (each for each in map(Requirement, PROJECT["dependencies"]) if each.name == "coverage")
+    assert list(coverage.specifier.filter(["6.2", "7.4.4", "7.6.1"])) == ["7.6.1"]
 
 
 @pytest.mark.acceptance

@@ -11,6 +11,7 @@ from types import ModuleType
 import torch
 
 from pointscene_core.errors import InputError
+from pointscene_core.ops.toolchain import triton_works
 
 BACKENDS = ("auto", "reference", "upstream")
 
@@ -43,7 +44,7 @@ def family(device: torch.device) -> str:
         return name
     if device.type == "cpu":
         return "cpu"
-    return "gpu" if device.type == "cuda" and installed("triton") else "reference"
+    return "gpu" if device.type == "cuda" and triton_works() else "reference"
 
 
 def kernels(module: str, device: torch.device) -> ModuleType:

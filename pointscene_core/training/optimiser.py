@@ -40,7 +40,7 @@ class Stepper:
             own = settings.class_rate if CLASS_LAYER in name else name.startswith(DECODER) and settings.decoder_rate
             rate = own or settings.rate
             if settings.muon and parameter.ndim in (2, 3) and min(parameter.shape[-2:]) >= HIDDEN:
-                self.matrices[rate, *parameter.flatten(0, -2).shape].append(parameter)  # type: ignore[index]
+                self.matrices[rate, parameter.shape[:-1].numel(), parameter.shape[-1]].append(parameter)
             else:
                 groups[rate, parameter.ndim > 1].append(parameter)
         self.rates = {key[0]: torch.zeros((), device=device) for key in (*groups, *self.matrices)}

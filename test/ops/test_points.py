@@ -178,7 +178,6 @@ def test_a_back_end_holds_for_one_block_of_one_thread():
 
 def test_missing_packages(monkeypatch):
     monkeypatch.setattr(backend, "installed", lambda package: False)
-    assert backend.family(torch.device("cuda")) == "reference"
     for name, cause in ("upstream", "neither is installed"), ("fast", "choose from"):
         with pytest.raises(InputError, match=cause), use_backend(name):
             pass
