@@ -194,3 +194,5 @@ def test_every_model_that_needs_its_own_credit_has_it():
     for model in KIND_OF_MODEL:
         source, name = model.split("#")
         assert (name if source == "Blend Swap CC-BY" else source) in credits
+    (row,) = [line for line in credits.splitlines() if "Gnanasaireddy" in line]  # CC BY, in the CC-0 library
+    assert all(word in row for word in ("winchesterArmchair", "winchesterSofa", "CC BY 3.0"))

@@ -1,5 +1,7 @@
 """The Sweet Home 3D models that are used, by library and kind. All are CC0 or CC BY: see docs/credits.md.
 
+A library's name does not settle a model's licence: read the notice beside the model before adding it.
+
 They are listed one by one because catalog names mislead: one "Box" is a wall of cupboards, and a "Screen" a room
 divider. Each listed model is a single object of its kind, at a likely size, whose front is the catalog's +z.
 """
