@@ -16,5 +16,5 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{path} lacks {error}") from error
-    except (OSError, ValueError, TypeError, IndexError, AttributeError) as error:
+    except (OSError, ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: ", error) from error

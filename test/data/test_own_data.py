@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from pointscene_core.cli.main import main
 from pointscene_core.data.own.labels import read_labels
 from pointscene_core.data.sample import read_sample, sample_paths
+from pointscene_core.errors import InputError
 from pointscene_core.geometry.boxes import points_in_boxes
 from pointscene_core.geometry.similarity import Similarity, move_scene
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
@@ -103,6 +104,8 @@ def test_a_class_list_turns_other_labels_into_background(folder, capsys):
     ("key", "change", "message"),
     [
         ("objects", {"yaw": 45}, "entry 2 of objects: yaw must be in radians"),
+        ("objects", {"Yaw": 0.7}, 'entry 2 of objects: the key "Yaw" is unknown: write "yaw"'),
+        ("objects", {"yaw": 10**400}, "entry 2 of objects"),
         ("objects", {"size": [1, 0, 1]}, "size must be positive"),
         ("objects", {"center": [1, 2]}, "center must be 3 numbers"),
         ("objects", {"center": [1, 2, None]}, "center must be 3 numbers"),
@@ -122,6 +125,25 @@ def test_the_check_names_what_is_wrong(folder, capsys, key, change, message):
     errors = capsys.readouterr().err
     assert message in errors and "store.json" in errors
     assert not (folder / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "slip"),
+    [("yaw", slip) for slip in ("Yaw", "yaw ", "ywa", "yaws", "yaw_deg")]
+    + [("walls", "Walls"), ("walls", "wall"), ("center", "centre"), ("objects", "Objects"), ("top", "TOP")],
+)
+def test_a_near_miss_of_a_key_is_refused(tmp_path, key, slip):
+    (tmp_path / "a.json").write_text(json.dumps(STORED).replace(f'"{key}"', f'"{slip}"'))
+    with pytest.raises(InputError, match=f'"{slip}" is unknown: write "{key}"'):
+        read_labels(tmp_path / "a.json")
+
+
+def test_keys_of_the_users_own_are_allowed(tmp_path):
+    own = {"note": "", "labels": [], "label_source": "me", "location": "hall", "raw": 1, "wall": 2, "room": 1, "on": 3}
+    objects = [{"label": "bed", "center": [0, 0, 0], "size": [1, 1, 1]} | own]
+    stored = {"objects": objects, "annotator": "me", "rooms": [], "obstacles": [], "openings": [], "walls_done": False}
+    (tmp_path / "a.json").write_text(json.dumps(stored))
+    assert [item.label for item in read_labels(tmp_path / "a.json").scene.objects] == ["bed"]
 
 
 def test_files_that_do_not_pair_up_are_named_and_the_rest_is_written(folder, points, capsys):

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,10 @@ from pointscene_core.scene import Scene, SceneObject, Wall
 
 FORMAT = 1
 Item = TypeVar("Item")
+_FILE_KEYS = ("format", "up", "metres_per_unit", "objects", "walls", "ignore")
+_OBJECT_KEYS = ("label", "center", "size", "rotation", "yaw")
+_WALL_KEYS = ("corners", "start", "end", "bottom", "top")
+_ALIKE = 0.8  # the share of matching letters that one slip leaves in a word of five
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,8 @@ def read_labels(path: Path) -> Labels:
     """The labels in their cloud's own frame and units, which are z up and metres unless the file says otherwise."""
     with reading(path):
         stored = json.loads(path.read_bytes())
+        if isinstance(stored, dict):
+            _check_spelling(stored, _FILE_KEYS)
         if not isinstance(stored, dict) or not isinstance(stored.get("objects"), list):
             raise ValueError('it has no list of "objects"')
         if stored.get("format", FORMAT) > FORMAT:
@@ -59,12 +66,26 @@ def _entries(stored: dict[str, Any], key: str, read: Callable[[int, dict[str, An
             items.append(read(number, entry))
         except KeyError as error:
             raise ValueError(f"entry {number} of {key} lacks {error}") from error
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"entry {number} of {key}: {error}") from error
     return tuple(items)
 
 
+def _check_spelling(entry: dict[str, Any], known: tuple[str, ...]) -> None:
+    """Other keys are the user's own and are skipped, so a misspelt one would silently lose its value."""
+    if not isinstance(entry, dict):
+        raise ValueError(f"it must have keys such as {known[0]}, and is {entry!r}")
+    for key in (key for key in entry if key not in known):
+        word = tidy_label(key)
+        bare = re.sub(r"_?(deg(rees)?|rad(ians)?|angle|z)$", "", word)  # "yaw_deg"
+        for name in known:
+            alike = sorted(bare) == sorted(name) or SequenceMatcher(None, word, name).ratio() >= _ALIKE
+            if word == name or (alike and name not in entry):
+                raise ValueError(f"the key {json.dumps(key)} is unknown: write {json.dumps(name)}, or a name unlike it")
+
+
 def _object(number: int, entry: dict[str, Any]) -> SceneObject:
+    _check_spelling(entry, _OBJECT_KEYS)
     if not isinstance(entry["label"], str) or not (label := tidy_label(entry["label"])):
         raise ValueError(f"label must be a name, not {entry['label']!r}")
     center, size = _numbers(entry, "center", 3), _numbers(entry, "size", 3)
@@ -82,6 +103,7 @@ def _object(number: int, entry: dict[str, Any]) -> SceneObject:
 
 
 def _wall(number: int, entry: dict[str, Any]) -> Wall:
+    _check_spelling(entry, _WALL_KEYS)
     if "corners" in entry:
         corners = _numbers(entry, "corners", 4, 3)
     else:
