@@ -32,7 +32,7 @@ function(install_executable name MODULE destination)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/executables/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node fuse nvblox_cloud play print_scene scene_parser)
+foreach(node fuse nvblox_cloud play print_scene rtabmap_check scan_cloud scene_parser)
   install_executable(${node} pointscene_ros.${node} lib/${PROJECT_NAME})
 endforeach()
 install_executable(pointscene pointscene_core.cli.main bin)

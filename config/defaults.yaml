@@ -32,6 +32,12 @@
     layer: mesh
     publish_period: 1.0
 
+/**/scan_cloud:
+  ros__parameters:
+    voxel_size: 0.04
+    max_points: 2000000
+    publish_period: 1.0
+
 /**/play:
   ros__parameters:
     file: ""

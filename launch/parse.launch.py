@@ -7,6 +7,7 @@ from pathlib import Path
 from ament_index_python.packages import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 PACKAGE = "pointscene_ros"
@@ -19,7 +20,7 @@ MAPPERS = {
     "rtabmap": ("/rtabmap/cloud_map", "map"),
     "zed": ("/zed/zed_node/mapping/fused_cloud", "map"),
     "octomap": ("/octomap_point_cloud_centers", "map"),
-    "fast_lio": ("/Laser_map", "camera_init"),
+    "fast_lio": ("/cloud_registered", "camera_init"),
     "voxblox": ("/voxblox_node/tsdf_pointcloud", "world"),
     "nvblox": ("/nvblox_node/mesh", "odom"),
 }
@@ -33,7 +34,7 @@ ARGUMENTS = {
     "fuse": ("false", "Build the map from depth images", SWITCH),
     "depth": ("depth/image_rect", "With fuse: the depth images' topic", None),
     "camera_info": ("", "With fuse: their camera info; by default `camera_info` beside the images", None),
-    "odometry": ("", "With fuse: take poses from this topic instead of TF", None),
+    "odometry": ("", "With fuse: take poses from this topic instead of TF. With fast_lio: its odometry", None),
     "rviz": ("false", "Show the scene in RViz", SWITCH),
     "target_frame": ("", "Publish the scene in this frame; with fuse, build the map in it", None),
     "model": ("", "both, pq or doctr", None),
@@ -48,11 +49,26 @@ def large_cloud_profile() -> dict[str, str]:
     """The environment for fastdds.xml, unless the user has set up Fast DDS, or /dev/shm is as small as Docker's."""
     if any(name.startswith(("FASTRTPS_", "FASTDDS_")) for name in os.environ):
         return {}
+    if os.environ.get("ROS_LOCALHOST_ONLY") == "1":  # On Humble, the profile's UDP transport would reach the network.
+        return {}
     if not Path("/dev/shm").is_dir() or shutil.disk_usage("/dev/shm").free < 2**30:
         return {}
     return dict.fromkeys(
         ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"), str(CONFIG / "fastdds.xml")
     )
+
+
+def existing(argument: str, text: str) -> Path:
+    path = Path(text).expanduser().absolute()
+    if not path.exists():
+        raise FileNotFoundError(f"{argument}:={text} does not exist: looked for {path}")
+    return path
+
+
+def end_on_failure(event: ProcessExited, context: LaunchContext) -> None:
+    """The other nodes would wait for ever, and the cause would scroll away."""
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} has failed: see its error above")
 
 
 def start_nodes(context: LaunchContext) -> list[Action]:
@@ -62,8 +78,9 @@ def start_nodes(context: LaunchContext) -> list[Action]:
     if sum(map(bool, sources.values())) > 1:
         raise ValueError(f"choose one of {' and '.join(name for name in sources if sources[name])}")
     files = [CONFIG / "defaults.yaml", *CONFIG.glob(f"mappers/{given['mapper']}.yaml")]
-    if given["params_file"]:
-        files.append(Path(given["params_file"]).expanduser().resolve(strict=True))
+    paths = {name: existing(name, given[name]) for name in ("file", "weights", "params_file") if given[name]}
+    if "params_file" in paths:
+        files.append(paths["params_file"])
 
     def node(executable: str, remappings: dict[str, str], **explicit: object) -> Node:
         """Later parameters win: the defaults, a mapper's preset, the user's file, the launch arguments."""
@@ -77,6 +94,7 @@ def start_nodes(context: LaunchContext) -> list[Action]:
             additional_env=large_cloud_profile(),
             output="screen",
             sigterm_timeout="30",  # The parser finishes its cloud first.
+            on_exit=end_on_failure,
         )
 
     usual_topic, frame = MAPPERS[given["mapper"]]
@@ -84,6 +102,14 @@ def start_nodes(context: LaunchContext) -> list[Action]:
     if given["mapper"] == "nvblox":
         nodes.append(node("nvblox_cloud", {"blocks": cloud}))
         cloud = "cloud"
+    if given["mapper"] == "fast_lio":
+        odometry = given["odometry"] or str(Path(cloud).with_name("Odometry"))
+        summed = "summed_cloud" if Path(cloud).name == "cloud" else "cloud"  # It must not hear itself.
+        topics = {"scans": cloud, "body_scans": f"{cloud}_body", "odom": odometry, "cloud": summed}
+        nodes.append(node("scan_cloud", topics))
+        cloud = summed
+    if given["mapper"] == "rtabmap":
+        nodes.append(node("rtabmap_check", {"cloud": cloud}))
     if sources["demo"] or sources["file"]:
         nodes.append(node("play", {"cloud": cloud}, file=given["file"]))
     if sources["fuse"]:

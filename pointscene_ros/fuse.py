@@ -14,7 +14,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.fusion import DepthFusion, decode_depth
-from pointscene_core.io.trajectory import Trajectory
+from pointscene_core.io.trajectory import REWIND, Trajectory
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.frames import Frames, pose_from, seconds
 from pointscene_ros.health import Health
@@ -23,8 +23,6 @@ from pointscene_ros.parameters import current, declare, described
 from pointscene_ros.running import run, steady_timer
 from pointscene_ros.subscription import MatchingSubscription
 from pointscene_ros.worker import Worker
-
-REWIND = 1.0  # seconds: images older than the last by this much belong to a new run
 
 
 @dataclass(frozen=True)

@@ -35,12 +35,20 @@ class MatchingSubscription:
         self._subscriptions: dict[Policies, Subscription] = {}
         self._delivered: deque[tuple[Hashable, set[Policies]]] = deque(maxlen=64)
         self._publishers: list[Any] = []
+        self._seen: set[bytes] = set()
         self._follow_publishers()
         self._timer = steady_timer(node, POLL_SECONDS, self._follow_publishers)
 
     def destroy(self) -> None:
         self._node.destroy_timer(self._timer)
         self._subscribe(set())
+
+    def has_new_publisher(self) -> bool:
+        """Whether one has appeared since the last call, and is not the first."""
+        present = {bytes(each.endpoint_gid) for each in self._node.get_publishers_info_by_topic(self.topic)}
+        new = bool(self._seen and present - self._seen)
+        self._seen |= present
+        return new
 
     def why_silent(self) -> str:
         """The likely reason that nothing arrives."""

@@ -37,15 +37,27 @@ def decode_depth(image: Any, info: Any) -> DepthImage:
     dtype = np.dtype((">" if image.is_bigendian else "<") + datatype)
     if image.step < image.width * dtype.itemsize or len(image.data) < image.height * image.step:
         raise InputError("the depth image is truncated: its step or its data are too short for its size")
-    if (info.width, info.height) != (image.width, image.height):
-        sizes = f"{image.width} x {image.height} but its camera info is for {info.width} x {info.height}"
-        raise InputError(f"the depth image is {sizes}")
-    intrinsics = np.reshape(info.p, (3, 4))[:, :3] if info.p[0] else np.reshape(info.k, (3, 3))
-    if not (np.isfinite(intrinsics).all() and intrinsics[0, 0] > 0 and intrinsics[1, 1] > 0):
-        raise InputError("the camera info has no focal length: the camera is not calibrated")
+    intrinsics = _intrinsics(info, image.width, image.height)
     pixels: np.ndarray = np.ndarray((image.height, image.width), dtype, image.data, 0, (image.step, dtype.itemsize))
     depth = np.where(np.isfinite(pixels) & (pixels > 0), pixels, 0).astype(np.float32) * np.float32(metres)
-    return DepthImage(depth, np.array(intrinsics, np.float64))
+    return DepthImage(depth, intrinsics)
+
+
+def _intrinsics(info: Any, width: int, height: int) -> np.ndarray:
+    """[3, 3] for an image of this size. A CameraInfo describes the whole sensor, which may be cropped and binned."""
+    whole = np.array(np.reshape(info.p, (3, 4))[:, :3] if info.p[0] else np.reshape(info.k, (3, 3)), np.float64)
+    if not (np.isfinite(whole).all() and whole[0, 0] > 0 and whole[1, 1] > 0):
+        raise InputError("the camera info has no focal length: the camera is not calibrated")
+    if (width, height) == (info.width, info.height):  # Some drivers calibrate the binned image, and still say binning.
+        return whole
+    window, across, down = info.roi, max(info.binning_x, 1), max(info.binning_y, 1)  # REP 104
+    expected = (window.width or info.width) // across, (window.height or info.height) // down
+    if (width, height) != expected:
+        raise InputError(
+            f"the depth image is {width} x {height} but its camera info is for {expected[0]} x {expected[1]}"
+        )
+    whole[:2, 2] -= window.x_offset, window.y_offset
+    return whole / [[across], [down], [1]]
 
 
 class DepthFusion:

@@ -11,6 +11,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
 
 MAX_GAP = 0.5  # seconds between two poses that are still interpolated
+REWIND = 1.0  # seconds: a message older than the last by more belongs to a new run, as when a bag starts again
 
 
 def rigid_pose(position: np.ndarray, orientation: np.ndarray) -> Similarity:

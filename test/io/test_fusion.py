@@ -77,7 +77,24 @@ def messages(pixels, encoding, padding=0, **info):
     size = {"height": height, "width": width}
     big = pixels.dtype.byteorder == ">"
     image = SimpleNamespace(encoding=encoding, is_bigendian=big, step=len(data) // height, data=data, **size)
-    return image, SimpleNamespace(**{"k": INTRINSICS.ravel(), "p": np.zeros(12), **size, **info})
+    whole = {"binning_x": 0, "binning_y": 0, "roi": SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)}
+    return image, SimpleNamespace(**{"k": INTRINSICS.ravel(), "p": np.zeros(12), **whole, **size, **info})
+
+
+@pytest.mark.parametrize(("left", "top", "width", "height"), [(0, 0, 0, 0), (40, 20, 81, 60)])
+def test_a_binned_and_cropped_image_has_the_rays_of_the_sensors_pixels(left, top, width, height):
+    sensor = np.indices((120, 160))[::-1, top:, left:][:, : height or None : 4, : width // 2 * 2 or None : 2]
+    window = SimpleNamespace(x_offset=left, y_offset=top, width=width, height=height)
+    info = {"width": 160, "height": 120, "binning_x": 2, "binning_y": 4, "roi": window}
+    image = decode_depth(*messages(np.ones(sensor.shape[1:], "u2"), "16UC1", **info))
+    for u, v in (0, 0), (30, 11):
+        ray = np.linalg.solve(INTRINSICS, [*sensor[:, v, u], 1])
+        assert np.linalg.solve(image.intrinsics, [u, v, 1]) == pytest.approx(ray)
+
+
+def test_a_camera_info_that_is_already_of_the_binned_size_is_not_scaled_again():
+    image = decode_depth(*messages(np.ones((60, 80), "u2"), "16UC1", binning_x=2, binning_y=2))
+    assert image.intrinsics == pytest.approx(INTRINSICS)
 
 
 @pytest.mark.parametrize(

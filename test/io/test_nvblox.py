@@ -49,7 +49,7 @@ def heights(blocks):
 @pytest.mark.parametrize("little_endian", [True, False])
 def test_an_update_decodes(layer, frame, little_endian):
     update = read_update(serialized({-3: [1, 2], 4: []}, layer, True, frame, 7, little_endian), layer)
-    assert (update.frame, update.stamp, update.clear) == (frame, (7, 5), True)
+    assert (update.frame, update.stamp) == (frame, (7, 5))
     assert update.blocks[-3, -1, 0].points.tolist() == [[-3, 0, 1], [-3, 0, 2]]
     assert update.blocks[-3, -1, 0].colors.tolist() == [[255, 0, 0]] * 2
     assert len(update.blocks[4, -1, 0].points) == 0
@@ -63,12 +63,11 @@ def test_blocks_are_added_replaced_and_removed():
         assert heights(blocks) == expected
 
 
-@pytest.mark.parametrize("restart", [{"clear": True}, {"frame": "map"}, {"second": 0}])
-def test_a_new_map_replaces_the_old(restart):
+def test_the_map_outlives_the_clear_that_nvblox_sends_for_each_new_subscriber():
     blocks = BlockMap()
     blocks.apply(read_update(serialized({0: [1]}), "mesh"))
-    blocks.apply(read_update(serialized({1: [2]}, **restart), "mesh"))
-    assert heights(blocks) == [2]
+    blocks.apply(read_update(serialized({1: [2]}, clear=True), "mesh"))
+    assert heights(blocks) == [1, 2]
 
 
 def test_a_message_cut_anywhere_is_refused():

@@ -1,12 +1,16 @@
 """`ros2 launch`, as users run it. These need a ROS installation: the wheels have no launch."""
 
+import os
+import runpy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 pytest.importorskip("launch_ros", reason="launch_ros comes with a ROS installation")
 
+from builtin_interfaces.msg import Time
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from sensor_msgs.msg import PointCloud2
@@ -73,6 +77,49 @@ def test_two_sources_are_refused(graph):
     process = launch(graph, demo="true", mapper="zed")
     assert process.wait(60) == 1
     assert "choose one of mapper and demo" in graph.log(process)
+
+
+@pytest.mark.parametrize("argument", ["file", "weights", "params_file"])
+def test_a_missing_file_ends_the_launch_with_that_error(graph, argument):
+    process = launch(graph, **{argument: "absent.ply"})
+    assert process.wait(60) == 1
+    assert f"{argument}:=absent.ply does not exist" in graph.log(process)
+
+
+def test_a_file_that_cannot_be_read_ends_the_launch_too(graph, tmp_path):
+    (tmp_path / "broken.ply").write_text("no cloud")
+    process = launch(graph, file="broken.ply", model="pq")
+    assert process.wait(120) == 1
+    assert "pointscene: broken.ply" in graph.log(process)
+
+
+@pytest.mark.parametrize("confined", [False, True])
+def test_the_dds_profile_does_not_undo_localhost_only(monkeypatch, confined):
+    for name in [name for name in os.environ if name.startswith(("FASTRTPS_", "FASTDDS_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ROS_LOCALHOST_ONLY", str(int(confined)))
+    profile = runpy.run_path(str(Path(__file__).parents[2] / "launch/parse.launch.py"))["large_cloud_profile"]()
+    assert bool(profile) == (not confined and shutil.disk_usage("/dev/shm").free >= 2**30)
+
+
+def test_fast_lios_single_scans_add_up_to_a_room(graph, furnished_points):
+    launch(graph, mapper="fast_lio", model="pq")
+    publisher, scenes = graph.publisher(PointCloud2, "/cloud_registered", 20), graph.listen(Scene, "scene_parser/scene")
+    for topic in "/cloud_registered_body", "/Odometry":
+        graph.until(lambda topic=topic: graph.node.count_subscribers(topic))
+    graph.status("scan_cloud", "is quiet")
+    for second, points in enumerate(np.array_split(furnished_points[np.argsort(furnished_points[:, 0])], 20), 1):
+        publisher.publish(table_message(points, {}, Header(stamp=Time(sec=second), frame_id="camera_init")))
+        graph.spin(0.05)
+    graph.until(lambda: scenes and scenes[-1].header.stamp.sec == second)
+    assert len(scenes[-1].walls) >= 4
+
+
+def test_the_rtabmap_preset_checks_the_mappers_grid(graph):
+    graph.node.declare_parameter("Grid/3D", "false")
+    graph.node.create_publisher(PointCloud2, "/rtabmap/cloud_map", LATCHED)
+    launch(graph, mapper="rtabmap", model="pq")
+    assert graph.status("rtabmap_check", "Grid/3D is false")
 
 
 def test_nvblox_blocks_add_up_to_a_room(graph, furnished_points):

@@ -23,26 +23,27 @@ GREY = 128
 
 @dataclass(frozen=True, eq=False)
 class BlockUpdate:
-    """New contents for some blocks; an empty block is gone. With `clear` they replace the whole map."""
+    """New contents for some blocks; an empty block is gone. `stamp` holds seconds and nanoseconds.
+
+    The message's flag `clear` is left out. nvblox sets it whenever a subscriber joins, yet from Isaac ROS 3.2 on it
+    sends only the changed blocks with it, so to obey it would lose the map. Deletions come as empty blocks anyway.
+    """
 
     frame: str
     stamp: tuple[int, int]
     blocks: dict[BlockIndex, RawCloud]
-    clear: bool
 
 
 class BlockMap:
-    """The sum of all updates. `frame` and `stamp` (seconds, nanoseconds) are those of the last one."""
+    """The sum of all updates."""
 
     def __init__(self) -> None:
-        self.frame = ""
-        self.stamp = (0, 0)
         self._blocks: dict[BlockIndex, RawCloud] = {}
 
+    def reset(self) -> None:
+        self._blocks.clear()
+
     def apply(self, update: BlockUpdate) -> None:
-        if update.clear or update.frame != self.frame or update.stamp < self.stamp:
-            self._blocks.clear()
-        self.frame, self.stamp = update.frame, update.stamp
         for index, block in update.blocks.items():
             if len(block.points):
                 self._blocks[index] = block
@@ -70,7 +71,8 @@ def read_update(data: bytes, layer: str) -> BlockUpdate:
     for index in indices:
         parts = {name: cdr.sequence(words, "f4") for name, words in sequences.items()}
         blocks[tuple(index)] = _block(parts["points"], parts["colors"])
-    return BlockUpdate(frame, (seconds, nanoseconds), blocks, bool(cdr.take(1, "u1")[0]))
+    cdr.take(1, "u1")
+    return BlockUpdate(frame, (seconds, nanoseconds), blocks)
 
 
 def _block(points: np.ndarray, colors: np.ndarray) -> RawCloud:
