@@ -14,9 +14,9 @@ from benchmarks.clouds import building, rooms, with_voxels
 from benchmarks.timing import Row, against, milliseconds, peers
 from pointscene_core import SceneParser
 from pointscene_core.models.doctr import config as doctr_config
+from pointscene_core.models.doctr.backbone import DEPTH, SparseUNet, UNetConfig
 from pointscene_core.models.doctr.detector import DoctrDetector
 from pointscene_core.models.doctr.network import Doctr
-from pointscene_core.models.doctr.unet import DEPTH, SparseUNet, UNetConfig
 from pointscene_core.models.pq import config as pq_config
 from pointscene_core.models.pq.detector import PQDetector
 from pointscene_core.models.pq.network import PQTransformer

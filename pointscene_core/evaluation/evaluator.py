@@ -75,7 +75,7 @@ def _parse(parser: SceneParser, sample: Sample) -> Prediction:
 
 def _detect(parser: SceneParser, sample: Sample) -> Prediction:
     (detector,) = parser.detectors
-    found = detector.detect(sample.points)
+    found = detector.detect_raw(sample.points)
     if found.shape_codes is not None:  # DOCTR, which finds no walls
         labels = [parser.classes[label] for label in found.class_scores.argmax(1)]
         return Prediction(found, parser.mesher(found.shape_codes, labels) if parser.mesher else None)

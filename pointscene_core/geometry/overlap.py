@@ -19,18 +19,22 @@ def pair_overlaps(a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray) ->
     return shared / np.maximum(first + second - shared, 1e-30), shared / np.maximum(np.minimum(first, second), 1e-30)
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+def suppress(
+    boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray, threshold: float, max_turn: float = np.pi
+) -> np.ndarray:
     """Non-maximum suppression: the indices of the `boxes` [K, 7] that are kept, best first.
 
-    A box goes when a better one that is kept, with the same number in `groups` [K], has an IoU above `threshold`.
+    A box goes when a better one that is kept, with the same number in `groups` [K], has an IoU above `threshold`
+    and a yaw within `max_turn` radians.
     """
     order = np.argsort(-np.asarray(scores), kind="stable")
-    return order[leaders(box_rows(boxes)[order], np.asarray(groups)[order], threshold) == np.arange(len(order))]
+    leader = leaders(box_rows(boxes)[order], np.asarray(groups)[order], threshold, max_turn)
+    return order[leader == np.arange(len(order))]
 
 
-def leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+def leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float, max_turn: float = np.pi) -> np.ndarray:
     """For `boxes` [K, 7], best first: the index [K] of the best box that would `suppress` each, or else its own."""
-    return _leaders(box_rows(boxes), np.array(groups, np.int64), float(threshold))
+    return _leaders(box_rows(boxes), np.array(groups, np.int64), float(threshold), float(max_turn))
 
 
 def box_rows(boxes: np.ndarray) -> np.ndarray:
@@ -87,7 +91,7 @@ def _shared_volumes(a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray) 
 
 
 @njit(cache=True, nogil=True)
-def _leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndarray:
+def _leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float, max_turn: float) -> np.ndarray:
     leader = np.empty(len(boxes), np.int64)
     for j in range(len(boxes)):
         leader[j] = j
@@ -95,7 +99,8 @@ def _leaders(boxes: np.ndarray, groups: np.ndarray, threshold: float) -> np.ndar
             if leader[i] == i and groups[i] == groups[j]:
                 a, b = boxes[i], boxes[j]
                 shared = shared_volume(a, b)
-                if shared > threshold * (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared):
+                alike = shared > threshold * (a[3] * a[4] * a[5] + b[3] * b[4] * b[5] - shared)
+                if alike and abs((a[6] - b[6] + np.pi) % (2 * np.pi) - np.pi) <= max_turn:
                     leader[j] = i
                     break
     return leader

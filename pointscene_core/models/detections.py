@@ -18,11 +18,11 @@ Mesher = Callable[[np.ndarray, Sequence[str]], list[Mesh]]
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """K objects and W walls, each best first, free of near duplicates but not yet cut off by score.
+    """K objects and W walls, each best first, not yet cut off by score. DOCTR's `paper` weights leave duplicates in.
 
     `boxes` [K, 7]; `class_scores` [K, C], the chance that a box is right and of each class; `walls` [W, 6];
     `wall_scores` [W]; `owners` [N] int16, the row of the object whose mask holds each of the tile's points, or -1;
-    `shape_codes` [K, D] for the shape model.
+    `shape_codes` [K, D] for the shape model; `masks` [K, N] bool, which may overlap, from `detect_raw` alone.
     """
 
     boxes: np.ndarray
@@ -31,6 +31,7 @@ class Detections:
     wall_scores: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     owners: np.ndarray | None = None
     shape_codes: np.ndarray | None = None
+    masks: np.ndarray | None = None
 
 
 class Detector(Protocol):
@@ -40,6 +41,10 @@ class Detector(Protocol):
 
     def detect(self, points: np.ndarray) -> Detections:
         """Parse one tile: `points` [N, 3] float32 in the level frame, `POINT_SPACING` apart, at any x and y."""
+        ...
+
+    def detect_raw(self, points: np.ndarray) -> Detections:
+        """The network's output as its paper decodes it, whatever the preset, for `points` at any spacing."""
         ...
 
     def start(self, points: np.ndarray) -> Callable[[], Detections]:

@@ -16,13 +16,13 @@ from pointscene_core.files import atomic
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.detector import DoctrDetector
-from pointscene_core.models.doctr.loss import doctr_losses
+from pointscene_core.models.doctr.matcher import compare
 from pointscene_core.models.doctr.network import Doctr
 from pointscene_core.models.layers.batch import Batch, take
 from pointscene_core.models.layers.box_coding import TemplateCoder
 from pointscene_core.models.pq.config import PQConfig
-from pointscene_core.models.pq.detector import PQDetector, distinct_walls, draw_input
-from pointscene_core.models.pq.loss import pq_losses
+from pointscene_core.models.pq.decoding import distinct_walls
+from pointscene_core.models.pq.detector import PQDetector, draw_input
 from pointscene_core.models.pq.network import PQTransformer
 from pointscene_core.models.shape.model import ShapeModel
 from pointscene_core.models.weights import weights_path, write_weights
@@ -63,13 +63,15 @@ class PQTask(_RoomTask):
         self.network = PQTransformer(config, len(self.classes)).to(pool.device)
         if isinstance(self.network.coder, TemplateCoder):
             self.network.coder.templates.copy_(pool.mean_sizes())
-        self.solid = torch.tensor([label not in IN_WALL for label in self.classes], device=pool.device)
+        solid = torch.tensor([label not in IN_WALL for label in self.classes], device=pool.device)
+        self.loss = self.network.variant.loss(config, self.network.coder, solid)
 
     def losses(self) -> dict[str, Tensor]:
         batch = self._batch()
         rows = draw_input(self.network.config, batch.points, batch.valid, torch.rand_like(batch.points[..., 0]))
         batch = replace(batch, points=take(batch.points, rows), instances=take(batch.instances, rows))
-        return pq_losses(self.network, self.network(batch.points), batch, self.solid)
+        output = self.network(batch.points)
+        return self.loss(output, self.network.variant.match(output, batch), batch)
 
     def validate(self) -> dict[str, float]:
         if not self.validation:
@@ -113,6 +115,7 @@ class DoctrTask(_RoomTask):
         unknown = np.full((2, max(len(shapes) - codes.shape[1], 1), codes.shape[2]), np.nan, np.float32)
         self.codes = torch.from_numpy(np.concatenate([codes, unknown], 1)).to(pool.device)
         self.network = Doctr(config, len(self.classes)).to(pool.device)
+        self.loss = self.network.variant.loss(config, self.codes)
         self.capacities = self._measure_capacities() if pool.device.type == "cuda" else None
 
     def clear_wrong_codes(self, learnt: str) -> None:
@@ -121,18 +124,19 @@ class DoctrTask(_RoomTask):
         Codes of another model, or random ones that no shape will correct, become zero: each class's typical shape.
         """
         if learnt != self.fingerprint and (learnt or not self.codes.isfinite().any()):
-            fit = [self.network.shape_fit.correct.weight] if self.network.shape_fit else []
-            for parameter in [*self.network.shape_head[-1].parameters(), *fit]:
+            heads = self.network.heads
+            fit = [heads.shape_fit.correct.weight] if heads.shape_fit else []
+            for parameter in [*heads.shape_head[-1].parameters(), *fit]:
                 nn.init.zeros_(parameter)
 
     def losses(self) -> dict[str, Tensor]:
         batch = self._batch()
         pyramid = self.network.voxelise(batch.points, batch.valid, self.capacities)
         if not len(pyramid.levels[0].valid):  # only empty rooms were drawn: nothing to learn, so skip the step
-            return {"class": self.network.classify.bias.sum() * torch.nan}
-        return doctr_losses(
-            self.network, self.network(batch.points, pyramid, batch.segments), pyramid, batch, self.codes
-        )
+            return {"class": self.network.heads.classify.bias.sum() * torch.nan}
+        config, output = self.network.config, self.network(batch.points, pyramid, batch.segments)
+        pairs = compare(config, output, pyramid, batch)
+        return self.loss(output, pairs, self.network.variant.match(config, output, pairs, pyramid, batch), batch)
 
     def validate(self) -> dict[str, float]:
         return self._box_scores(self._detect(DoctrDetector)) if self.validation else {}

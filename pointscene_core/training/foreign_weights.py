@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from pointscene_core.data.foreign_files import reading
 from pointscene_core.data.scannet.labels import DETECTION_CLASSES
 from pointscene_core.errors import InputError, Setting
+from pointscene_core.models.doctr.backbone import SparseUNet, UNetConfig
 from pointscene_core.models.doctr.config import DoctrConfig
-from pointscene_core.models.doctr.unet import SparseUNet, UNetConfig
 from pointscene_core.models.pq.config import PQConfig
 from pointscene_core.models.pq.network import PQTransformer
 from pointscene_core.models.weights import weights_path, write_weights

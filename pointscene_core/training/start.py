@@ -1,5 +1,6 @@
 """What a run takes from its starting weights."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -30,7 +31,10 @@ def starting_config(presets: Mapping[str, Any], recipe: Recipe, start: Weights |
 
 
 def start_from(start: Weights, network: nn.Module, classes: tuple[str, ...]) -> None:
-    """`transfer`, for which the class inputs of a shape model and the size templates of PQ follow their labels too."""
+    """`transfer`, for which the class inputs of a shape model and the size templates of PQ follow their labels too.
+
+    It says which parts of the network keep their random start.
+    """
     state, count = dict(start.state), len(start.classes)
     rows = [start.classes.index(label) if label in start.classes else count for label in classes]
 
@@ -49,4 +53,10 @@ def start_from(start: Weights, network: nn.Module, classes: tuple[str, ...]) -> 
             pose, size_class, residuals = state[name].split([len(state[name]) - 4 * count, count, 3 * count])
             residuals = by_label(residuals.unflatten(0, (count, 3)), 0).flatten(0, 1)
             state[name] = torch.cat([pose, by_label(size_class, 0), residuals])
-    transfer(replace(start, state=state), network, classes)
+    if left := transfer(replace(start, state=state), network, classes):
+        parts = ", ".join(dict.fromkeys(name.partition(".")[0] for name in left))
+        count = len(network.state_dict())
+        print(
+            f"{start.path} has nothing that fits {len(left)} of {count} tensors, which start untrained: in {parts}",
+            file=sys.stderr,
+        )

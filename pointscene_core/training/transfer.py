@@ -9,11 +9,14 @@ from pointscene_core.models.weights import Weights
 CLASS_LAYER = "classify."
 
 
-def transfer(weights: Weights, network: nn.Module, classes: tuple[str, ...]) -> None:
-    """Copy every tensor that fits. Class outputs follow their labels; those of new classes start at the mean."""
+def transfer(weights: Weights, network: nn.Module, classes: tuple[str, ...]) -> list[str]:
+    """Copy every tensor that fits, and return the names of the network's tensors that got none.
+
+    Class outputs follow their labels; those of new classes start at the mean.
+    """
     own = network.state_dict()
     shared = [label for label in classes if label in weights.classes]
-    copied = 0
+    copied = set()
     with torch.no_grad():
         for name, given in weights.state.items():
             if name not in own:
@@ -28,6 +31,7 @@ def transfer(weights: Weights, network: nn.Module, classes: tuple[str, ...]) -> 
                 own[name].copy_(given)
             else:
                 continue
-            copied += 1
-    if copied < len(weights.state) / 2:
+            copied.add(name)
+    if len(copied) < len(weights.state) / 2:
         raise InputError(f"{weights.path} belongs to a network of other sizes: leave `network` out of the recipe")
+    return [name for name in own if name not in copied]

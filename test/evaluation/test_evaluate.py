@@ -54,6 +54,8 @@ class Oracle:
         scores, codes = 0.95 * np.eye(len(LABELS))[truth.labels], truth.shapes[:, None] + 1.0
         return self.spoil(Detections(truth.boxes.copy(), scores, truth.walls, np.ones(len(truth.walls)), owners, codes))
 
+    detect_raw = detect
+
     def start(self, points):
         return lambda: self.detect(points)
 

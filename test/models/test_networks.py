@@ -8,12 +8,15 @@ from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.models.doctr.detector import DoctrDetector
-from pointscene_core.models.doctr.refinement import refine_boxes
+from pointscene_core.models.doctr.refinement import mask_bounds, owner_bounds, refine_boxes
 from pointscene_core.models.doctr.shape_fit import CELLS, occupancy
+from pointscene_core.models.layers.calibration import calibrated
 from pointscene_core.models.pq.config import PRESETS
-from pointscene_core.models.pq.detector import PQDetector, distinct_walls
+from pointscene_core.models.pq.decoding import distinct_walls
+from pointscene_core.models.pq.detector import PQDetector
+from pointscene_core.models.pq.heads import decode_walls
 from pointscene_core.models.pq.loss import penetration
-from pointscene_core.models.pq.network import PQTransformer, decode_walls
+from pointscene_core.models.pq.network import PQTransformer
 from pointscene_core.models.shape.model import ShapeModel
 from pointscene_core.models.weights import SHIPPED
 
@@ -44,12 +47,24 @@ def test_wall_nms_keeps_both_faces_of_a_partition():
     assert distinct_walls(walls, np.array([0.8, 0.9, 0.7]), 0.1).tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("degrees", [0, 45, 90, 135, 180, -45, -135])
+def test_wall_nms_drops_a_duplicate_at_any_heading(degrees):
+    angles = np.radians([degrees - 0.2, degrees + 0.2])
+    reach = 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    walls = np.column_stack([-reach, reach, [0, 0], [2.5, 2.5]])
+    assert distinct_walls(walls, np.array([0.8, 0.9]), 0.1).tolist() == [1]
+
+
 def test_a_box_takes_its_masks_bounds_only_where_they_agree():
     corners = np.array([[0.6, -1, 0], [1.5, 1, 1], [4.9, -0.2, 0], [5.1, 0.2, 1]], np.float32)
     boxes = np.array(
         [[1, 0, 0.5, 2.05, 0.95, 1, np.pi / 2], [5, 0, 0.5, 1, 1, 1, 0], [9, 0, 0, 1, 1, 1, 0]], np.float32
     )
-    refined = refine_boxes(boxes, corners, np.array([0, 0, 1, 1], np.int16))
+    owners = np.array([0, 0, 1, 1], np.int16)
+    bounds = owner_bounds(boxes, corners, owners)
+    masks = owners == np.arange(3)[:, None]
+    np.testing.assert_allclose(mask_bounds(*map(torch.from_numpy, (boxes, corners, masks))), bounds, atol=1e-6)
+    refined = refine_boxes(boxes, bounds)
     np.testing.assert_allclose(refined[0], [1.05, 0, 0.5, 2, 0.9, 1, np.pi / 2], atol=1e-5)
     np.testing.assert_array_equal(refined[1:], boxes[1:])
 
@@ -95,8 +110,16 @@ def test_the_reference_back_end_finds_the_same(detector, room):
 
 @pytest.mark.parametrize("points", [np.empty((0, 3)), [[1, 1, 1]], [[0, 0, 0], [1, 1, 0]]])
 def test_a_detector_copes_with_next_to_no_points(detector, points):
-    found = detector.detect(np.array(points, np.float32))
-    assert np.isfinite(found.boxes).all() and np.isfinite(found.class_scores).all()
+    for find in (detector.detect, detector.detect_raw):
+        found = find(np.array(points, np.float32))
+        assert np.isfinite(found.boxes).all() and np.isfinite(found.class_scores).all()
+
+
+def test_raw_pq_scores_are_not_calibrated(room):
+    detector = PQDetector(SHIPPED, CPU)
+    raw, found = (find(room.points).class_scores for find in (detector.detect_raw, detector.detect))
+    assert not np.allclose(raw, found)
+    np.testing.assert_allclose(calibrated(raw), found, rtol=1e-5)
 
 
 @pytest.mark.gpu

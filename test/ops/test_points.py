@@ -186,7 +186,7 @@ def test_missing_packages(monkeypatch):
 @pytest.mark.acceptance
 def test_the_cpu_path_leaves_triton_unimported():
     script = (
-        "import sys, torch, pointscene_core.models.doctr.unet, pointscene_core.ops.points as points\n"
+        "import sys, torch, pointscene_core.models.doctr.backbone, pointscene_core.ops.points as points\n"
         "points.farthest_points(torch.rand(1, 9, 3), 3)\n"
         "sys.exit('triton' in sys.modules)"
     )

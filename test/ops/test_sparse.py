@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.functional import conv3d, conv_transpose3d
 from torch.testing import assert_close
 
-from pointscene_core.models.doctr.unet import DEPTH, SparseUNet, UNetConfig
+from pointscene_core.models.doctr.backbone import DEPTH, SparseUNet, UNetConfig
 from pointscene_core.ops import backend
 from pointscene_core.ops.backend import use_backend
 from pointscene_core.ops.sparse import build_pyramid, convolve, convolve_norm, pool

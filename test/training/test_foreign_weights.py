@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from pointscene_core.cli.main import main
+from pointscene_core.models.doctr.backbone import SparseUNet, UNetConfig
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.network import Doctr
-from pointscene_core.models.doctr.unet import SparseUNet, UNetConfig
 from pointscene_core.models.pq.detector import PQDetector
 from pointscene_core.models.settings import updated
 from pointscene_core.models.weights import read_weights

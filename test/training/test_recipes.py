@@ -14,8 +14,8 @@ from pointscene_core.data.shapes import read_shapes, write_shapes
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
 from pointscene_core.files import read_arrays, write_arrays
+from pointscene_core.models.doctr.backbone import SparseUNet
 from pointscene_core.models.doctr.detector import DoctrDetector
-from pointscene_core.models.doctr.unet import SparseUNet
 from pointscene_core.models.pq.detector import PQDetector
 from pointscene_core.models.settings import updated
 from pointscene_core.models.shape.model import ShapeModel
@@ -225,6 +225,14 @@ def test_a_backbone_alone_starts_doctr_at_the_recipes_own_rates(rooms, tmp_path)
     tuned, key = trained("doctr", settings, tmp_path / "out"), "backbone.conv0p1s1.kernel"
     torch.testing.assert_close(tuned.state[key], read_weights(tmp_path, "doctr").state[key])
     assert read_checkpoint(tmp_path / "out" / "doctr.checkpoint")[1].optimiser.class_rate is None
+
+
+def test_starting_weights_say_what_they_leave_untrained(rooms, tmp_path, capsys):
+    trained("pq", tiny("pq", rooms), tmp_path)
+    trained("pq", tiny("pq", rooms, init=str(tmp_path), classes=["piano", *LABELS]), tmp_path / "whole")
+    assert "untrained" not in capsys.readouterr().err
+    trained("pq", tiny("pq", rooms, init=str(tmp_path), network={"layers": 3}), tmp_path / "deeper")
+    assert "start untrained: in decoder, object_heads, quad_heads\n" in capsys.readouterr().err
 
 
 def test_ctrl_c_saves_the_step_that_it_fell_in(rooms, tmp_path, monkeypatch):

@@ -10,13 +10,15 @@ from pointscene_core.models.detections import Detections
 
 
 def compare_masks(sample: Sample, found: Detections, classes: Sequence[str]) -> Comparison:
-    """By IoU over the sample's points, which `found.owners` must cover. Objects without points don't count."""
+    """By IoU over the sample's points, which `found.masks` or else `found.owners` must cover.
+
+    Objects without points don't count.
+    """
     if sample.instances is None or found.owners is None:
         raise ValueError("both the sample and the detections need masks")
     owners, bins = sample.instances.astype(np.intp) + 1, len(sample.boxes) + 1
-    shared = np.zeros((len(found.boxes) + 1, bins), int)
-    np.add.at(shared, (found.owners, owners), 1)
-    shared = shared[:-1]  # the last row took the points without an owner
+    masks = (found.owners == row for row in range(len(found.boxes))) if found.masks is None else found.masks
+    shared = np.array([np.bincount(owners[mask], minlength=bins) for mask in masks], int).reshape(-1, bins)
     sizes = np.bincount(owners, minlength=bins)
     seen = np.flatnonzero(sizes[1:])
     iou = shared / np.maximum(shared.sum(1, keepdims=True) + sizes - shared, 1)

@@ -1,1 +1,1 @@
-"""DOCTR (Yu et al., 2024): instance masks, poses and shape codes."""
+"""DOCTR: backbone, queries, decoder and heads make the network; matcher and loss train it."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pointscene_core.models.doctr.unet import DEPTH, UNetConfig
+from pointscene_core.models.doctr.backbone import DEPTH, UNetConfig
 from pointscene_core.models.layers.attention import ROTARY_HEAD_WIDTH
 from pointscene_core.models.settings import check_numbers, require
 
@@ -16,7 +16,7 @@ class DoctrConfig:
     furnished_only: bool = False  # leave out floor and ceiling points
     superpoints: bool = True
     queries: int = 100
-    seeded: bool = False  # start queries from object sites and steer them by centre votes; else from anywhere
+    seeded: bool = False  # the compact queries, matcher, loss and decoding; see variants.py
     width: int = 128  # of each half of a query
     heads: int = 8
     hidden: int = 1024

@@ -26,16 +26,16 @@ class Position:
 class Refinement(nn.Module):
     """One level's masked cross-attentions, one for each part of a query, then their shared self-attention and FFN."""
 
-    def __init__(self, config: DoctrConfig, channels: int) -> None:
+    def __init__(self, config: DoctrConfig, channels: int, rotary: bool) -> None:
         super().__init__()
         parts, whole = 1 + config.disentangled, 2 * config.width
-        heads = 2 * config.heads if config.seeded else config.heads
+        heads = 2 * config.heads if rotary else config.heads  # rotary heads have a fixed width
         self.project = Linear(channels, whole // parts)
         self.across = nn.ModuleList(
-            Attention(whole // parts, config.heads if config.disentangled else heads, rotary=config.seeded)
+            Attention(whole // parts, config.heads if config.disentangled else heads, rotary=rotary)
             for _ in range(parts)
         )
-        self.among = Attention(whole, heads, rotary=config.seeded)
+        self.among = Attention(whole, heads, rotary=rotary)
         self.feed_forward = FeedForward(whole, config.hidden)
 
     def remember(self, features: Tensor, position: Position) -> list[Memory]:

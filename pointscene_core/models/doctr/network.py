@@ -1,75 +1,33 @@
 """DOCTR (Fig. 3): a sparse U-Net, disentangled queries refined over its levels, and four heads."""
 
-import math
-from dataclasses import dataclass
 from itertools import cycle, islice
 
 import torch
 from torch import Tensor, nn
 
+from pointscene_core.models.doctr.backbone import DEPTH, SparseUNet
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.decoder import Refinement
-from pointscene_core.models.doctr.queries import VOTE_CHANNELS, SampledQueries, SeededQueries, Seeding
-from pointscene_core.models.doctr.shape_fit import ShapeFit, occupancy
-from pointscene_core.models.doctr.sites import choose_keys, group_means, rows_of, superpoint_means
-from pointscene_core.models.doctr.unet import DEPTH, SparseUNet
-from pointscene_core.models.layers.box_coding import FootprintCoder
-from pointscene_core.models.layers.dense import Linear, two_layers
+from pointscene_core.models.doctr.heads import DoctrOutput, Heads, Stage
+from pointscene_core.models.doctr.queries import Start
+from pointscene_core.models.doctr.sites import KeyLevel, choose_keys, group_means, superpoint_means
+from pointscene_core.models.doctr.variants import variant_of
+from pointscene_core.models.layers.dense import Linear, exact_product
+from pointscene_core.models.layers.parts import adopt
 from pointscene_core.models.layers.sampling import furnished
 from pointscene_core.ops.sparse import Pyramid, build_pyramid, pool
-
-
-@dataclass(frozen=True, eq=False)
-class DoctrOutput:
-    """Q queries at S stages: all of them in training, else the last.
-
-    A mask's logits are the products of `mask_weights` [S, B, Q, M] with the finest sites' `mask_features` [n, M].
-    `classes` [S, B, Q, C + 1], `boxes` [S, B, Q, G] about `anchors` [S, B, Q, 3], and `ious` [S, B, Q] are raw.
-    `shapes` [S, B, Q, 2 x latent] holds means, then log-variances; `codes` [B, Q, latent] are the ones to decode.
-    """
-
-    mask_features: Tensor
-    mask_weights: Tensor
-    classes: Tensor
-    anchors: Tensor
-    boxes: Tensor
-    ious: Tensor
-    shapes: Tensor
-    codes: Tensor
-    seeding: Seeding | None
-
-
-def exact_product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b` in full precision, whatever autocast says: mask logits hold differences of squared coordinates."""
-    with torch.autocast(a.device.type, enabled=False):
-        return a.float() @ b.float()
-
-
-def site_of_point(pyramid: Pyramid, level: int) -> Tensor:
-    """Each point's row [B, N] in a level, or -1."""
-    rows = pyramid.site_of_point
-    for finer in pyramid.levels[:level]:
-        rows = torch.where(rows >= 0, rows_of(finer.parent, rows), -1)
-    return rows
 
 
 class Doctr(nn.Module):
     def __init__(self, config: DoctrConfig, classes: int) -> None:
         super().__init__()
-        self.config, self.coder = config, FootprintCoder()
+        self.config, self.variant = config, variant_of(config)
         self.backbone = SparseUNet(config.unet)
-        widths, part = self.backbone.widths, config.width * (2 - config.disentangled)
-        self.mask_features = Linear(widths[0], config.mask_width)
-        self.queries = (
-            SeededQueries(config, widths[config.levels[-1]], classes) if config.seeded else SampledQueries(config)
-        )
-        self.refinements = nn.ModuleList(Refinement(config, widths[level]) for level in config.levels)
-        self.norm = nn.LayerNorm(2 * config.width)
-        self.mask_head, self.classify = two_layers(part, part, config.mask_width), Linear(part, classes + 1)
-        self.box_head = two_layers(part, 2 * config.width, sum(self.coder.parts) + 1)
-        self.shape_head = two_layers(part, 2 * config.width, 2 * config.shape_latent)
-        self.shape_fit = ShapeFit(2 * config.width, config.shape_latent) if config.fit_shapes else None
-        self.part = part
+        widths = [self.backbone.widths[level] for level in config.levels]
+        self.mask_features = Linear(self.backbone.widths[0], config.mask_width)
+        self.queries = self.variant.queries(config, widths[-1], classes)
+        self.refinements = nn.ModuleList(Refinement(config, width, self.queries.rotary) for width in widths)
+        self.heads = adopt(self, Heads(config, classes))
 
     def voxelise(self, points: Tensor, valid: Tensor, capacities: tuple[int, ...] | None = None) -> Pyramid:
         """The pyramid of `points` [B, N, 3], level and centred. With `capacities`, every shape is static."""
@@ -92,59 +50,42 @@ class Doctr(nn.Module):
             for level, limit in zip(config.levels, config.keys, strict=True)
         ]
         positions = self._pooled(centroids, pyramid)
-        key_positions = [k.of(positions[level]) for k, level in zip(keys, config.levels, strict=True)]
-        seeding, finest = None, config.levels[-1]
-        if isinstance(self.queries, SeededQueries):
-            votes, state, anchors, seeding = self.queries.seed(maps[finest], positions[finest], keys[-1])
-            for level in reversed(pyramid.levels[:finest]):
-                votes = rows_of(votes, level.parent)
-            mask_features = torch.cat([mask_features, self.queries.vote_features(votes)], 1)
-        else:
-            state, anchors = self.queries.start(key_positions[-1], keys[-1].valid)
-        pooled = self._pooled(mask_features.detach(), pyramid)
-        key_masks = [k.of(pooled[level]) for k, level in zip(keys, config.levels, strict=True)]
-        memories = [
-            refinement.remember(k.of(maps[level]), self.queries.key_position(where))  # type: ignore[operator]
-            for refinement, k, level, where in zip(self.refinements, keys, config.levels, key_positions, strict=True)
-        ]
-
-        stages = [self._stage(state, anchors, key_masks[-1], keys[-1].valid)]
-        for step in islice(cycle(range(len(keys))), config.passes * len(keys)):
-            _, mask_weights, anchors = stages[-1]
-            allowed = exact_product(mask_weights.detach(), key_masks[step].mT) >= 0  # Eq. 2
-            if config.seeded:  # coarse sites can dilute a thin object's mask to nothing
-                allowed |= torch.cdist(anchors, key_positions[step]) < 1.5 * config.voxel * 2 ** config.levels[step]
-            valid = keys[step].valid[:, None]
-            allowed = valid & (allowed | ~(allowed & valid).any(-1, keepdim=True))
-            position = self.queries.query_position(anchors, key_positions[-1])
-            state = self.refinements[step](state, position, memories[step], allowed)
-            stages.append(self._stage(state, anchors, key_masks[-1], keys[-1].valid))
+        last = config.levels[-1]
+        start = self.queries.start(maps[last], positions[last], keys[-1], mask_features, pyramid)
+        masks = self._pooled(start.mask_features.detach(), pyramid)
+        attended = list(zip(keys, config.levels, strict=True))
+        levels = [KeyLevel(k.of(positions[level]), k.of(masks[level]), k.valid) for k, level in attended]
+        stages = self._refine(start, levels, [k.of(maps[level]) for k, level in attended])
 
         states, mask_weights, anchors = map(torch.stack, zip(*(stages if self.training else stages[-1:]), strict=True))
-        semantic, geometric = states[..., : self.part], states[..., -self.part :]
-        boxes, classes = self.box_head(geometric).float(), self.classify(semantic).float()
-        shapes = self.shape_head(geometric).float()
-        codes = shapes[-1, ..., : config.shape_latent]
-        if self.shape_fit is not None:
-            inside = (exact_product(mask_weights[-1].detach(), key_masks[-1].mT) > 0) & keys[-1].valid[:, None]
-            cells = occupancy(self.coder.decode(boxes[-1, ..., :-1].detach(), anchors[-1]), key_positions[-1], inside)
-            codes = codes.detach() + self.shape_fit(states[-1].detach(), cells)
+        classes, boxes, ious, shapes = self.heads.predict(states)
+        codes = self.heads.codes(stages[-1], boxes[-1], shapes[-1], levels[-1])
         return DoctrOutput(
-            mask_features, mask_weights, classes, anchors, boxes[..., :-1], boxes[..., -1], shapes, codes, seeding
+            start.mask_features, mask_weights, classes, anchors, boxes, ious, shapes, codes, start.seeding
         )
 
-    def _stage(self, state: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The state as the heads read it, its mask weights (Eq. 5), and the anchors that follow from the masks."""
-        state = self.norm(state)
-        weights = self.mask_head(state[..., : self.part]).float()
-        if isinstance(self.queries, SeededQueries):
-            weights = torch.cat([weights, self.queries.anchor_weights(state, anchors)], -1)
-            runs = (math.gcd(valid.shape[1], 16), -1)  # one long product for each query would leave a GPU idle
-            key_masks = (key_masks * valid[..., None]).unflatten(1, runs)
-            inside = exact_product(weights.detach()[:, None], key_masks.mT).gt_(0)
-            sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:]).sum(1)
-            anchors = (sums[..., :3] + anchors) / (sums[..., -1:] + 1)
-        return state, weights, anchors
+    def _refine(self, start: Start, levels: list[KeyLevel], features: list[Tensor]) -> list[Stage]:
+        """The queries at first and after each level of each pass (Fig. 4), given each level's keys' `features`."""
+        memories = [
+            refinement.remember(own, self.queries.key_position(level.positions))  # type: ignore[operator]
+            for refinement, level, own in zip(self.refinements, levels, features, strict=True)
+        ]
+        state, stages = start.state, [self._stage(start.state, start.anchors, levels[-1])]
+        for step in islice(cycle(range(len(levels))), self.config.passes * len(levels)):
+            level, (_, mask_weights, anchors) = levels[step], stages[-1]
+            masked = exact_product(mask_weights.detach(), level.masks.mT) >= 0
+            allowed = self.queries.attended(masked, anchors, level.positions, self.config.levels[step])
+            valid = level.valid[:, None]
+            allowed = valid & (allowed | ~(allowed & valid).any(-1, keepdim=True))  # an empty mask hides nothing
+            position = self.queries.query_position(anchors, levels[-1].positions)
+            state = self.refinements[step](state, position, memories[step], allowed)
+            stages.append(self._stage(state, anchors, levels[-1]))
+        return stages
+
+    def _stage(self, state: Tensor, anchors: Tensor, finest: KeyLevel) -> Stage:
+        state = self.heads.norm(state)
+        weights = self.heads.mask_weights(state)
+        return Stage(state, *self.queries.follow(state, weights, anchors, finest.masks, finest.valid))
 
     def _input_features(self, centroids: Tensor, coords: Tensor) -> Tensor:
         """Coordinates or, with more channels, only what does not depend on where the room's origin is."""

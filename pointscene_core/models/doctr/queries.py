@@ -8,14 +8,16 @@ from torch import Tensor, nn
 
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.decoder import Position
-from pointscene_core.models.doctr.sites import Keys
+from pointscene_core.models.doctr.sites import Keys, rows_of
 from pointscene_core.models.layers.attention import rotary_turns
 from pointscene_core.models.layers.batch import take
 from pointscene_core.models.layers.box_coding import FootprintCoder
-from pointscene_core.models.layers.dense import Linear, two_layers
+from pointscene_core.models.layers.dense import Linear, exact_product, two_layers
 from pointscene_core.models.layers.sampling import spread_over
+from pointscene_core.ops.sparse import Pyramid
 
 VOTE_CHANNELS = 5
+NEAR_SITES = 1.5  # a seeded query always attends to keys within this many of the level's voxels from its anchor
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +33,43 @@ class Seeding:
     chosen: Tensor
 
 
-class SampledQueries(nn.Module):
-    """Mask3D's: zero features at farthest-point samples, with random Fourier positions."""
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The queries' first `state` [B, Q, 2 x width] and `anchors` [B, Q, 3], and the finest sites' `mask_features`."""
 
+    state: Tensor
+    anchors: Tensor
+    mask_features: Tensor
+    seeding: Seeding | None = None
+
+
+class SampledQueries(nn.Module):
+    """Mask3D's: zero features at farthest-point samples, which stay their anchors, with random Fourier positions."""
+
+    rotary = False
     frequencies: Tensor
 
-    def __init__(self, config: DoctrConfig) -> None:
+    def __init__(self, config: DoctrConfig, channels: int, classes: int) -> None:
         super().__init__()
         self.config = config
         self.register_buffer("frequencies", torch.randn(3, config.width // 2))
         self.embed = nn.Sequential(two_layers(config.width, config.width, config.width), nn.ReLU())
 
-    def start(self, positions: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
-        """The queries' state [B, Q, 2 x width] and anchors [B, Q, 3], from the finest keys' `positions`."""
-        anchors = take(positions, spread_over(positions, valid.float(), self.config.queries))
-        return anchors.new_zeros(*anchors.shape[:2], 2 * self.config.width), anchors
+    def start(self, features: Tensor, positions: Tensor, keys: Keys, mask_features: Tensor, pyramid: Pyramid) -> Start:
+        """From the `features` [n, C], `positions` [n, 3] and `keys` of the last level that a pass attends to."""
+        origins = keys.of(positions)
+        anchors = take(origins, spread_over(origins, keys.valid.float(), self.config.queries))
+        return Start(anchors.new_zeros(*anchors.shape[:2], 2 * self.config.width), anchors, mask_features)
+
+    def follow(
+        self, state: Tensor, mask_weights: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A stage's whole mask weights and its anchors, given the mask head's weights and the keys' mask features."""
+        return mask_weights, anchors
+
+    def attended(self, masked: Tensor, anchors: Tensor, key_positions: Tensor, level: int) -> Tensor:
+        """The keys [B, Q, K] of a level that each query attends to: those within its mask (Eq. 2)."""
+        return masked
 
     def key_position(self, positions: Tensor) -> Position:
         return Position(self._encode(positions, positions), None)
@@ -66,6 +90,8 @@ class SeededQueries(nn.Module):
     to the mean vote within the mask. So two like chairs side by side need no features that tell them apart.
     """
 
+    rotary = True
+
     def __init__(self, config: DoctrConfig, channels: int, classes: int) -> None:
         super().__init__()
         self.config = config
@@ -76,8 +102,8 @@ class SeededQueries(nn.Module):
         self.rank = nn.Parameter(0.3 * torch.randn(config.queries, config.width))  # lets twins agree which one stays
         self.tightness = Linear(2 * config.width, 1)
 
-    def seed(self, features: Tensor, positions: Tensor, keys: Keys) -> tuple[Tensor, Tensor, Tensor, Seeding]:
-        """From one level's `features` [n, C] and `positions` [n, 3]: its votes [n, 3], state, anchors and seeding."""
+    def start(self, features: Tensor, positions: Tensor, keys: Keys, mask_features: Tensor, pyramid: Pyramid) -> Start:
+        """The sites' votes join their mask features."""
         hidden = self.trunk(features)
         boxes = self.box(hidden).float()
         votes = positions + boxes[:, :3].detach()
@@ -86,7 +112,24 @@ class SeededQueries(nn.Module):
         chances = (1 - classes.softmax(-1)[..., -1]) * keys.valid
         chosen = spread_over(torch.lerp(origins, key_votes, 0.7), chances, self.config.queries)
         seeding = Seeding(keys, origins, classes, keys.of(boxes), chosen)
-        return votes, self.begin(take(hidden, chosen)), take(key_votes, chosen), seeding
+        for level in reversed(pyramid.levels[: self.config.levels[-1]]):
+            votes = rows_of(votes, level.parent)
+        mask_features = torch.cat([mask_features, self._vote_features(votes)], 1)
+        return Start(self.begin(take(hidden, chosen)), take(key_votes, chosen), mask_features, seeding)
+
+    def follow(
+        self, state: Tensor, mask_weights: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        weights = torch.cat([mask_weights, self._anchor_weights(state, anchors)], -1)
+        runs = (math.gcd(valid.shape[1], 16), -1)  # one long product for each query would leave a GPU idle
+        key_masks = (key_masks * valid[..., None]).unflatten(1, runs)
+        inside = exact_product(weights.detach()[:, None], key_masks.mT).gt_(0)
+        sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:]).sum(1)
+        return weights, (sums[..., :3] + anchors) / (sums[..., -1:] + 1)
+
+    def attended(self, masked: Tensor, anchors: Tensor, key_positions: Tensor, level: int) -> Tensor:
+        """Those near the anchor as well: coarse sites can dilute a thin object's mask to nothing."""
+        return masked | (torch.cdist(anchors, key_positions) < NEAR_SITES * self.config.voxel * 2**level)
 
     def key_position(self, positions: Tensor) -> Position:
         return Position(None, rotary_turns(positions))
@@ -95,10 +138,10 @@ class SeededQueries(nn.Module):
         return Position(self.rank[None], rotary_turns(anchors))
 
     @staticmethod
-    def vote_features(votes: Tensor) -> Tensor:
-        """[n, VOTE_CHANNELS], whose product with `anchor_weights` is 2 - tightness x |vote - anchor|^2."""
+    def _vote_features(votes: Tensor) -> Tensor:
+        """[n, VOTE_CHANNELS], whose product with `_anchor_weights` is 2 - tightness x |vote - anchor|^2."""
         return torch.cat([votes, votes.square().sum(-1, keepdim=True), torch.ones_like(votes[:, :1])], -1)
 
-    def anchor_weights(self, state: Tensor, anchors: Tensor) -> Tensor:
+    def _anchor_weights(self, state: Tensor, anchors: Tensor) -> Tensor:
         tightness = 40 * (self.tightness(state).float() - 2).sigmoid()
         return torch.cat([2 * tightness * anchors, -tightness, 2 - tightness * anchors.square().sum(-1, True)], -1)

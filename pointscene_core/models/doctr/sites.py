@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pointscene_core.ops.sparse import Level
+from pointscene_core.ops.sparse import Level, Pyramid
 
 MAX_SUPERPOINTS = 8192  # in a room
 
@@ -22,9 +22,26 @@ class Keys:
         return rows_of(features, self.rows)
 
 
+@dataclass(frozen=True, eq=False)
+class KeyLevel:
+    """What the decoder sees of one level's keys: `positions` [B, K, 3], mask features `masks` [B, K, M], `valid`."""
+
+    positions: Tensor
+    masks: Tensor
+    valid: Tensor
+
+
 def rows_of(features: Tensor, rows: Tensor) -> Tensor:
     """`features[rows]`, with a backward pass that needs no sort. A negative row gives row 0."""
     return features.index_select(0, rows.clamp(min=0).flatten()).view(*rows.shape, *features.shape[1:])
+
+
+def site_of_point(pyramid: Pyramid, level: int) -> Tensor:
+    """Each point's row [B, N] in a level, or -1."""
+    rows = pyramid.site_of_point
+    for finer in pyramid.levels[:level]:
+        rows = torch.where(rows >= 0, rows_of(finer.parent, rows), -1)
+    return rows
 
 
 def choose_keys(level: Level, limit: int | None, jitter: bool) -> Keys:

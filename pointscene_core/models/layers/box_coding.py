@@ -17,8 +17,9 @@ def pick(values: Tensor, index: Tensor) -> Tensor:
     return values.gather(-1, index.expand(values.shape[:-1])[..., None])[..., 0]
 
 
-def huber(values: Tensor, targets: Tensor, threshold: float) -> Tensor:
-    return F.smooth_l1_loss(values, targets.expand_as(values), reduction="none", beta=threshold)
+def huber(errors: Tensor, threshold: float) -> Tensor:
+    """Smooth L1, elementwise: a parabola up to `threshold`, and a slope of 1 beyond."""
+    return F.smooth_l1_loss(errors, errors.new_zeros(()).expand_as(errors), reduction="none", beta=threshold)
 
 
 def _bins(yaw: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -57,11 +58,11 @@ class TemplateCoder(nn.Module):
         offset, heading, turn, size_class, residuals = raw.split(self.parts, -1)
         bins, residual = _bins(boxes[..., 6], self.parts[1])
         return (
-            huber(origins + offset, boxes[..., :3], 1.0).sum(-1)
+            huber(origins + offset - boxes[..., :3], 1.0).sum(-1)
             + 0.1 * _heading_loss(heading, bins, has_front | (self.parts[1] == 1))
-            + huber(pick(turn, bins), residual, 1.0)
+            + huber(pick(turn, bins) - residual, 1.0)
             + 0.1 * cross_entropy(size_class, labels)
-            + huber(self._residual(residuals, labels), boxes[..., 3:6] / self.templates[labels] - 1, 1.0).sum(-1)
+            + huber(self._residual(residuals, labels) - (boxes[..., 3:6] / self.templates[labels] - 1), 1.0).sum(-1)
         )
 
     @staticmethod
@@ -69,7 +70,7 @@ class TemplateCoder(nn.Module):
         return pick(residuals.unflatten(-1, (-1, 3)).transpose(-1, -2), classes[..., None])
 
 
-class FootprintCoder(nn.Module):
+class FootprintCoder:
     """Oriented boxes whose footprint does not depend on which side is taken for the front.
 
     Twelve heading bins of 30 degrees fall into three families, a quarter turn apart within each. A family has one
@@ -88,16 +89,26 @@ class FootprintCoder(nn.Module):
         yaw = (3 * quarter + family + pick(turn, family) / 2) * (math.tau / 12)
         return torch.cat([origins + offset, size, yaw[..., None]], -1)
 
-    def loss(self, raw: Tensor, origins: Tensor, boxes: Tensor, labels: Tensor, has_front: Tensor) -> Tensor:
-        """Huber losses of centre, log size and residual angle, and the bins' cross-entropy, for each box."""
+    def errors(self, raw: Tensor, origins: Tensor, boxes: Tensor, has_front: Tensor) -> tuple[Tensor, ...]:
+        """For each box: the errors of centre [3] in metres and of log size [3], the heading bins' cross-entropy, and
+        the error of the residual angle [1] in half bins."""
         offset, heading, turn, along, across, height = raw.split(self.parts, -1)
         bins, residual = _bins(boxes[..., 6], 12)
-        size = self._log_size(along, across, height, bins % 3, bins // 3)
         return (
-            1.5 * huber(origins + offset, boxes[..., :3], 0.05).sum(-1)
-            + huber(size, boxes[..., 3:6].clamp(min=0.02).log(), 0.1).sum(-1)
-            + 0.4 * _heading_loss(heading, bins, has_front)
-            + 0.3 * huber(pick(turn, bins % 3), residual, 0.1)
+            origins + offset - boxes[..., :3],
+            self._log_size(along, across, height, bins % 3, bins // 3) - boxes[..., 3:6].clamp(min=0.02).log(),
+            _heading_loss(heading, bins, has_front),
+            (pick(turn, bins % 3) - residual)[..., None],
+        )
+
+    def loss(self, raw: Tensor, origins: Tensor, boxes: Tensor, labels: Tensor | None, has_front: Tensor) -> Tensor:
+        """The compact networks' sum of the `errors`, which stays steep down to a few centimetres or degrees."""
+        centre, size, heading, turn = self.errors(raw, origins, boxes, has_front)
+        return (
+            1.5 * huber(centre, 0.05).sum(-1)
+            + huber(size, 0.1).sum(-1)
+            + 0.4 * heading
+            + 0.3 * huber(turn, 0.1).sum(-1)
         )
 
     @staticmethod

@@ -64,6 +64,12 @@ def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(Linear(inputs, hidden), nn.ReLU(inplace=True), Linear(hidden, outputs))
 
 
+def exact_product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` in full precision, whatever autocast says: mask logits hold differences of squared coordinates."""
+    with torch.autocast(a.device.type, enabled=False):
+        return a.float() @ b.float()
+
+
 def fold_norms(network: nn.Module) -> None:
     """Fold every `Dense` layer's BatchNorm into its weights. The network can no longer be trained."""
     for layer in network.eval().modules():

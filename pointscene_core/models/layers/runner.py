@@ -45,13 +45,13 @@ class Runner:
         for graph in self.graphs:
             if spare * len(points) <= graph.size:
                 return graph.start(points)
-        return lambda: self.run(points)
+        return lambda: self.run(points, self.step)
 
-    def run(self, points: np.ndarray) -> list[np.ndarray]:
-        """The results without a graph, at exact sizes."""
+    def run(self, points: np.ndarray, step: Step) -> list[np.ndarray]:
+        """The results of any step without a graph, at exact sizes."""
         cloud = torch.tensor(points, dtype=torch.float32, device=self.device)[None]
         with self._settings():
-            results = self.step(cloud, torch.ones_like(cloud[..., 0], dtype=torch.bool), False)
+            results = step(cloud, torch.ones_like(cloud[..., 0], dtype=torch.bool), False)
         return [result.cpu().numpy() for result in results]
 
     @contextmanager

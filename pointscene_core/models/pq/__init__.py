@@ -1,1 +1,1 @@
-"""PQ-Transformer (Chen et al., 2022): object boxes and wall quads."""
+"""PQ-Transformer: backbone, proposals, decoder and heads make the network; matcher and loss train it."""

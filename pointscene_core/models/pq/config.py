@@ -42,7 +42,7 @@ class PQConfig:
     shared_proposals: bool = False  # Table VI, "one proposal"
     heading_bins: int = 1  # with `templates`; 1 gives axis-aligned boxes
     templates: bool = True  # sizes from class templates, else `FootprintCoder`
-    guided: bool = False  # classify seeds, propose from the likely ones, assign by surface and score by fit
+    guided: bool = False  # the compact proposals, matcher, loss and decoding; see variants.py
     proposal_loss: bool = True  # Table IV
     intermediate_loss: bool = True
     physical_weight: float = 0.18  # Table III. With unit normals, this matches the authors' strength at batch 8
