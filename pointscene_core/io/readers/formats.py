@@ -51,7 +51,8 @@ def _read_path(path: Path, distance_field: str | None, topic: str | None, scale:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{size / 2**30:.1f} GiB are past the limit of {MAX_FILE_BYTES >> 30} GiB: thin or split it")
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return _read(path, suffix, distance_field, scale)
     except InputError:
         raise
