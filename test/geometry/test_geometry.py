@@ -28,7 +28,7 @@ def test_iou_agrees_with_polygon_clipping():
     corners = box_corners(boxes)
     plans = shapely.polygons(corners[:, :4, :2])
     heights = np.minimum.outer(corners[:, 4, 2], corners[:, 4, 2]) - np.maximum.outer(*[corners[:, 0, 2]] * 2)
-    shared = shapely.area(shapely.intersection(plans[:, None], plans)) * heights.clip(0)
+    shared = shapely.area(shapely.intersection(plans[:, None].copy(), plans)) * heights.clip(0)
     volumes = boxes[:, 3:6].prod(1)
     np.testing.assert_allclose(box_iou(boxes, boxes), shared / (volumes[:, None] + volumes - shared), atol=1e-9)
 

@@ -18,6 +18,8 @@ from pointscene_core.models.weights import read_weights
 from pointscene_core.training.foreign_weights import read_checkpoint
 from pointscene_core.training.transfer import transfer
 
+pytestmark = pytest.mark.skipif(torch.__version__ < "2.6", reason="importing weights needs PyTorch 2.6")
+
 WIDTH = 288
 SHARED_MLPS = {
     "backbone.sa1.mlp_module": (3, 128, 128, 256),
