@@ -1,8 +1,11 @@
 """A cloud as a file or a message delivered it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+_GREY = 180
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +18,22 @@ class RawCloud:
     points: np.ndarray
     colors: np.ndarray | None = None
     distances: np.ndarray | None = None
+
+    def subset(self, rows: np.ndarray) -> "RawCloud":
+        """`rows` is a mask [N] or indices."""
+        colors, distances = (None if values is None else values[rows] for values in (self.colors, self.distances))
+        return RawCloud(self.points[rows], colors, distances)
+
+
+def joined(clouds: Sequence[RawCloud]) -> RawCloud:
+    """The points of one or more `clouds`. If only some have colours, the others are grey."""
+    if len(clouds) == 1:
+        return clouds[0]
+    points = np.concatenate([cloud.points for cloud in clouds])
+    if all(cloud.colors is None for cloud in clouds):
+        return RawCloud(points)
+    colors = [np.full(each.points.shape, _GREY, np.uint8) if each.colors is None else each.colors for each in clouds]
+    return RawCloud(points, np.concatenate(colors))
 
 
 def byte_colors(colors: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ MAX_EXTENT = 1000.0  # metres
 MAX_HEIGHT = 100.0  # metres
 MAX_FILE_BYTES = 8 << 30
 MAX_ROUNDING = 0.1  # metres between neighbouring values of a coordinate: the coarsest voxels in training
+_MOST_DEGREES = 0.02  # of longitude in MAX_EXTENT, as far north as Oslo
 
 UNITS_HINT = Message("if it is in centimetres or millimetres, set ", Setting("units"), " to cm or mm")
 
@@ -34,6 +35,17 @@ def check_precision(points: np.ndarray, scale: float) -> None:
             f"float32 coordinates {usual * scale / 1000:,.0f} km from the origin are rounded to {step:.2f} m: "
             "store them in double precision, or relative to a point nearby"
         )
+
+
+def check_not_degrees(points: np.ndarray) -> None:
+    """Refuse `points` [N, 3] whose x and y are a longitude and a latitude: to the parser, a room would be a needle."""
+    sample = points[:: len(points) // 1000 + 1].astype(float)
+    sample = sample[np.isfinite(sample).all(1) & sample.any(1)]
+    if len(sample) < 100 or np.abs(sample[:, :2]).max() > 360:
+        return
+    spans = np.ptp(sample, axis=0)
+    if spans[:2].min() > 0 and spans[:2].max() < min(_MOST_DEGREES, spans[2] / 100):
+        raise InputError("x and y are degrees of longitude and latitude: reproject the cloud to metres, such as UTM")
 
 
 def check_extent(width: float, height: float = 0.0) -> None:

@@ -162,6 +162,11 @@ def test_files_beside_a_mesh_are_found(tmp_path):
     assert (read_cloud(tmp_path / "a.obj").colors == (200, 10, 30)).all()
 
 
+def test_an_obj_may_end_its_lines_in_cr(tmp_path):
+    (tmp_path / "a.obj").write_bytes(b"v 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r")
+    assert len(read_cloud(tmp_path / "a.obj").points) == 1250
+
+
 def pickled():
     np.save(file := io.BytesIO(), np.array([{}], object))
     return file.getvalue()
@@ -175,7 +180,9 @@ def pickled():
         ("a.csv", b"n/a,2,3,9\n4,5,6,9\n", "line 1"),
         ("a.csv", b"id,north,east,height\n1,2,3,4\n", "name the coordinates"),
         ("a.csv", "1,2,3\n".encode("utf-16"), "UTF-16"),
-        ("a.e57", b"ASTM", "unknown format '.e57'"),
+        ("a.rcp", b"ADOCT", "unknown format '.rcp'"),
+        ("a.laz", b"<html>", "does not begin with LASF"),
+        ("a.pcd", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
         ("a.glb", b"<html>", "no complete GLB"),
         ("a.gltf", b'{"extensionsRequired": ["KHR_draco_mesh_compression"]}', "without compression"),
         ("a.obj", b"# nothing\n", "no faces and no points"),

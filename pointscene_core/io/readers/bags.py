@@ -1,55 +1,87 @@
 """The map in a ROS 1 bag, a ROS 2 bag or an MCAP file, read with no ROS installed."""
 
-from collections import deque
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from rosbags.highlevel import AnyReader
-from rosbags.interfaces import Connection
+import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 from pointscene_core.errors import InputError, Setting
 from pointscene_core.io.cloud import RawCloud
+from pointscene_core.io.readers.bag_storage import POINT_CLOUD, Bag, Batch, Stored, bag_files, unpacked
 from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.io.readers.scans import added_up, is_fixed, is_map
 
-POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+Item = TypeVar("Item")
+
+_PROBES = 8  # clouds that are compared to tell a map from scans, so that a long recording is not read whole
+_typestore = cache(get_typestore)
 
 
-def read_bag(path: Path, topic: str | None = None, distance_field: str | None = None) -> RawCloud:
-    """The last cloud on `topic`, which is the fullest map. A bag with clouds on one topic needs no `topic`.
+def read_bag(path: Path, topic: str | None = None, distance_field: str | None = None, scale: float = 1.0) -> RawCloud:
+    """The last cloud on `topic` if that is a map, or else all its scans. A bag with clouds on one topic needs none.
 
-    `path` is a .bag, .mcap or .db3 file, or a ROS 2 bag's folder.
+    `path` is a bag's file or a ROS 2 bag's folder. `scale` is in metres per unit.
     """
     try:
-        # Bags from before Iron hold no message definitions.
-        with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-            message = _last_message(reader, _connections(reader, topic))
-    except InputError:
-        raise
-    except Exception as error:  # A damaged bag fails in rosbags, SQLite or any of three decompressors.
-        raise InputError(f"cannot read the bag: {' '.join(str(error).split()) or type(error).__name__}") from error
-    return decode(message, distance_field)
+        with Bag() as bag:
+            for file in bag_files(path):
+                bag.add(file)
+            topic = _chosen(bag, topic)
+            return _map(bag.clouds[topic], topic, distance_field, scale)
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"the bag's database is truncated or damaged: {error}") from error
 
 
-def _connections(reader: AnyReader, topic: str | None) -> list[Connection]:
-    clouds = [each for each in reader.connections if each.msgtype == POINT_CLOUD and each.msgcount]
-    topics = sorted({each.topic for each in clouds})
-    if not topics:
-        raise InputError(f"the bag holds no PointCloud2 message; its topics are {sorted(reader.topics)}")
+def _chosen(bag: Bag, topic: str | None) -> str:
+    if not (topics := sorted(bag.clouds)):
+        if bag.cut:
+            raise InputError("the bag is truncated before the end of its first cloud")
+        raise InputError(f"the bag holds no PointCloud2 message; its topics are {sorted(bag.topics)}")
     if topic is None and len(topics) > 1:
         raise InputError(f"the bag has clouds on several topics, {topics}: name the map's with ", Setting("topic"))
-    chosen = [each for each in clouds if topic is None or each.topic.lstrip("/") == topic.lstrip("/")]
-    if not chosen:
-        raise InputError(f"the bag has no cloud on {topic!r}, only on {topics}")
-    return chosen
+    for name in topics:
+        if topic is None or name.lstrip("/") == topic.lstrip("/"):
+            return name
+    raise InputError(f"the bag has no cloud on {topic!r}, only on {topics}")
 
 
-def _last_message(reader: AnyReader, connections: list[Connection]) -> Any:
-    """Search back from the end in growing windows, so that a long recording is not read whole."""
-    stop, window = reader.end_time, 10**9
-    while stop > reader.start_time:
-        start = max(stop - window, reader.start_time)
-        for connection, _, data in deque(reader.messages(connections, start, stop), maxlen=1):
-            return reader.deserialize(data, connection.msgtype)
-        stop, window = start, 2 * window
-    raise InputError("the bag is damaged: its index lists clouds that it does not hold")
+def _map(batches: list[Batch], topic: str, distance_field: str | None, scale: float) -> RawCloud:
+    while batches and not (ending := list(_messages(batches[-1:]))):
+        batches = batches[:-1]
+    if not batches:
+        raise InputError(f"all clouds on {topic} are empty")
+    if distance_field:
+        return decode(ending[-1], distance_field)
+    probes = _spread([*_messages(_spread(batches)[:-1]), *ending])
+    if is_map([each.width * each.height for each in probes], map(decode, probes), topic, scale):
+        return decode(ending[-1])
+    if not is_fixed(frame := ending[-1].header.frame_id):
+        raise InputError(
+            f"{topic} holds single scans, and their frame {frame!r} seems to move with the sensor: "
+            "play the bag into a mapper, and record its map, or its scans in the frame map or odom"
+        )
+    return added_up((decode(each) for each in _messages(batches) if each.header.frame_id == frame), scale)
+
+
+def _spread(items: Sequence[Item]) -> list[Item]:
+    """The first, the last, and some evenly between."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), _PROBES)).tolist()]
+
+
+def _messages(batches: Iterable[Batch]) -> Iterator[Any]:
+    """Those that have points: mappers send empty clouds as they start and stop."""
+    messages = (_deserialized(stored) for batch in batches for stored in batch() if stored[1])
+    return (message for message in messages if message.width * message.height and len(message.data))
+
+
+def _deserialized(stored: Stored) -> Any:
+    encoding, data = stored
+    if encoding == "ros1":
+        return _typestore(Stores.ROS1_NOETIC).deserialize_ros1(data, POINT_CLOUD)
+    if encoding != "cdr":
+        raise InputError(f"the bag's clouds are encoded as {encoding!r}, not as cdr or ros1")
+    return _typestore(Stores.ROS2_HUMBLE).deserialize_cdr(unpacked(data), POINT_CLOUD)

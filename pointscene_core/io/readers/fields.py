@@ -9,6 +9,8 @@ from pointscene_core.errors import InputError
 from pointscene_core.io.cloud import RawCloud, byte_colors
 
 _CHANNELS = (("red", "green", "blue"), ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue"))
+PACKED_COLORS = ("rgb", "rgba")  # PCL's 0xAARRGGBB, declared as a float or an integer
+_LEAST_OPACITY = 0.2  # a fainter Gaussian splat is haze in the air
 
 
 def from_columns(columns: Mapping[str, Any] | Sequence[np.ndarray], distance_field: str | None) -> RawCloud:
@@ -19,6 +21,13 @@ def from_columns(columns: Mapping[str, Any] | Sequence[np.ndarray], distance_fie
             raise InputError(f"the cloud has no field named {name!r}; its fields are {', '.join(named)}")
     distances = np.array(named[distance_field.lower()]).reshape(-1) if distance_field else None
     return RawCloud(_stacked(named, "xyz"), _colors(named), distances)
+
+
+def opaque(splats: RawCloud, opacity: np.ndarray) -> RawCloud:
+    """Without the Gaussian splats that can hardly be seen. `opacity` [N] runs from 0 to 1."""
+    if not (kept := opacity >= _LEAST_OPACITY).any():
+        raise InputError(f"all Gaussian splats have an opacity under {_LEAST_OPACITY}")
+    return splats.subset(kept)
 
 
 def _named(columns: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
@@ -35,10 +44,10 @@ def _colors(named: Mapping[str, Any]) -> np.ndarray | None:
         if all(name in named for name in names):
             colors = byte_colors(_stacked(named, names))
             return colors if colors.any() else None  # LAS has the fields even without a camera
-    packed = named.get("rgb", named.get("rgba"))  # PCL's 0xAARRGGBB, declared as a float or an integer
+    packed = next((named[name] for name in PACKED_COLORS if name in named), None)
     if packed is None or packed.dtype.itemsize != 4:
         return None
-    return np.array(packed).reshape(-1, 1).view(np.uint8)[:, 2::-1].copy()
+    return packed.astype(packed.dtype.newbyteorder("<")).reshape(-1, 1).view(np.uint8)[:, 2::-1].copy()
 
 
 def _stacked(named: Mapping[str, Any], names: Sequence[str]) -> np.ndarray:

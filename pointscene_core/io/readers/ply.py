@@ -1,103 +1,53 @@
-"""PLY files. NumPy reads a cloud's vertices, whatever follows them, and trimesh a mesh."""
+"""PLY files: clouds, meshes and Gaussian splats."""
 
-import io
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 
 from pointscene_core.errors import InputError
 from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import check_complete, check_count
-from pointscene_core.io.readers.fields import from_columns
+from pointscene_core.io.limits import check_count
+from pointscene_core.io.readers.fields import from_columns, opaque
+from pointscene_core.io.readers.ply_elements import read_elements, read_tables
+from pointscene_core.io.readers.surfaces import Surface, fan_triangles, sample_surfaces, strip_triangles
 
-_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
-_LONGEST_LINE = 1 << 16  # bytes, in the header
-
-
-@dataclass(frozen=True)
-class _Element:
-    """`properties` are the words after "property", such as ["float", "x"]."""
-
-    name: str
-    count: int
-    properties: list[list[str]] = field(default_factory=list)
+_CORNERS = ("vertex_indices", "vertex_index")
+_FIRST_HARMONIC = 0.2820948  # 1 / sqrt(4 pi): a splat's colour is a half plus this times its f_dc
 
 
 def read_ply(path: Path, distance_field: str | None, scale: float) -> RawCloud:
     """`scale` is in metres per unit."""
     with path.open("rb") as file:
-        encoding, elements = _header(file)
-        counts = {element.name: element.count for element in elements}
-        if "vertex" not in counts:
+        is_text, elements = read_elements(file)
+        names = [element.name for element in elements]
+        if "vertex" not in names:
             raise InputError("the cloud has no points")
-        check_count(counts["vertex"])
-        first = elements[0]
-        if first.name == "vertex" and "face" not in counts and all(len(words) == 2 for words in first.properties):
-            return from_columns(_table(file, encoding, first), distance_field)
-        loaded = _load(file, encoding, elements)
-    vertices, faces = loaded["metadata"]["_ply_raw"]["vertex"], loaded.get("faces")
-    cloud = from_columns({name: vertices["data"][name] for name in vertices["properties"]}, distance_field)
-    check_complete(len(cloud.points), counts["vertex"])
-    check_complete(0 if faces is None else len(faces), counts.get("face", 0), "faces")
-    if faces is None or distance_field:
+        check_count(elements[names.index("vertex")].count)
+        needed = ("vertex",) if distance_field else ("vertex", "face", "tristrips")
+        last = max(row for row, name in enumerate(names) if name in needed)
+        tables = dict(zip(names, read_tables(file, is_text, elements[: last + 1], _CORNERS), strict=False))
+    columns = tables["vertex"].columns
+    if "packed_position" in columns:
+        raise InputError("the Gaussian splats are compressed: export them as a plain PLY")
+    if "opacity" in columns and "scale_0" in columns:
+        return _splats(columns, distance_field)
+    cloud = from_columns(columns, distance_field)
+    faces = [
+        fan_triangles(corners, lengths) if name == "face" else strip_triangles(corners, lengths)
+        for name in needed[1:]
+        if name in tables
+        for lengths, corners in tables[name].lists.values()
+    ]
+    if not sum(map(len, faces)):
         return cloud
-    from trimesh import Trimesh
-
-    from pointscene_core.io.readers.meshes import sample_meshes
-
-    return sample_meshes([Trimesh(cloud.points, faces, vertex_colors=cloud.colors, process=False)], scale)
+    return sample_surfaces([Surface(cloud.points, np.concatenate(faces), cloud.colors)], scale)
 
 
-def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
-    """The encoding, and the elements that hold anything: PCL lists faces even where there are none."""
-    if b"ply" not in file.readline(16).lower():
-        raise InputError("this is no complete PLY file: it does not begin with the word ply")
-    encoding, elements = "", []
-    while line := file.readline(_LONGEST_LINE):
-        match line.decode(errors="replace").split():
-            case ["format", encoding, *_]:
-                pass
-            case ["element", name, count]:
-                elements.append(_Element(name, int(count)))
-            case ["property", *words]:
-                elements[-1].properties.append(words)
-            case ["end_header"]:
-                return encoding, [element for element in elements if element.count > 0]
-    raise InputError("the file is truncated: its header has no end")
-
-
-def _table(file: BinaryIO, encoding: str, element: _Element) -> dict[str, np.ndarray]:
-    """The columns of an element without lists. Text keeps all its digits, even where the header says float."""
-    names = [name for _, name in element.properties]
-    if encoding == "ascii":
-        columns = list(np.loadtxt(file, max_rows=element.count, usecols=range(len(names)), ndmin=2).T)
-    else:
-        order = {"binary_little_endian": "<", "binary_big_endian": ">"}[encoding]
-        layout = np.dtype([("", order + np.dtype(_TYPES.get(kind, kind)).str[1:]) for kind, _ in element.properties])
-        records = np.fromfile(file, layout, element.count)
-        columns = [records[name] for name in layout.names or ()]
-    check_complete(len(columns[0]), element.count)
-    return dict(zip(names, columns, strict=True))
-
-
-def _load(file: BinaryIO, encoding: str, elements: list[_Element]) -> dict[str, Any]:
-    """trimesh gets the header without the comments and empty elements that it stumbles over."""
-    from trimesh.exchange.ply import load_ply
-
-    lines = ["ply", f"format {encoding} 1.0"]
-    for element in elements:
-        lines.append(f"element {element.name} {element.count}")
-        for *kinds, name in element.properties:
-            widened = encoding == "ascii" and name in ("x", "y", "z")
-            lines.append(" ".join(["property", *(["double"] if widened else kinds), name]))
-    source = io.BytesIO("\n".join([*lines, "end_header\n"]).encode() + file.read())
-    try:
-        return load_ply(source, skip_materials=True, fix_texture=False)
-    except ValueError as error:
-        if "unexpected length" not in str(error):
-            raise
-        raise InputError(
-            "the file is truncated, or its faces or other lists differ in length: export triangles only, or ASCII"
-        ) from error
+def _splats(columns: dict[str, np.ndarray], distance_field: str | None) -> RawCloud:
+    """The centres of the splats that can be seen. Most programs store opacity as a logit, and a few as it is."""
+    opacity = columns["opacity"]
+    if opacity.min() < 0 or opacity.max() > 1:
+        opacity = 0.5 + 0.5 * np.tanh(opacity / 2)
+    harmonics = {channel: columns[f"f_dc_{k}"] for k, channel in enumerate("rgb") if f"f_dc_{k}" in columns}
+    colors = {channel: np.clip(0.5 + _FIRST_HARMONIC * values, 0, 1) for channel, values in harmonics.items()}
+    return opaque(from_columns(columns | colors, distance_field), opacity)

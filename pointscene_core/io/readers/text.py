@@ -1,7 +1,8 @@
 """Clouds as text: one point a line, as XYZ, PTS and CSV files hold them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,64 +12,97 @@ from pointscene_core.errors import InputError
 from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.limits import MAX_POINTS, check_count
 from pointscene_core.io.readers.fields import from_columns
+from pointscene_core.io.readers.text_columns import header_names, leading_labels, named_columns
 
 _PREAMBLE = 100  # lines before the first point, at most
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_WORD = re.compile(r"\w+")
-_BLANK = ' \t\n,;|"'
+_BLANK = ' \t\n,;|"\x1a'
+_EMPTY = "+nan"  # for a cell that a program left empty, as against one in which it wrote nan
+_BEFORE_A_LIST = 7  # columns: an id, x, y, z and a colour. Where rows differ in length after these, a list follows
 
 
 def read_text(path: Path, distance_field: str | None) -> RawCloud:
     """Columns are named by a line with x, y and z above the points; without one, the first three are x, y and z.
 
-    A first column that counts the rows, as in surveyors' files, is no coordinate.
+    Ids or times before them, as in surveyors' files, are no coordinates.
     """
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = list(islice(file, _PREAMBLE))
-        first, delimiter = _first_point(head)
+        head = list(islice(file, 2 * _PREAMBLE))
+        first, delimiter = _first_point(head[:_PREAMBLE])
         indexed = _numbers_its_columns(_cells(head[first], delimiter)) and first + 1 < len(head)
         first += indexed
-        rows = [_cells(line, delimiter) for line in head[first:] if not line.startswith("#")]
-        numeric = sorted(
-            {k for cells in rows for k, cell in enumerate(cells[: len(rows[0])]) if _NUMBER.fullmatch(cell)}
-        )
-        names = _header(head[:first], delimiter, len(rows[0]))
-        lines = _PointLines(chain(head[first:], file), first, decimal_comma=delimiter != ",")
+        rows = [_cells(line, delimiter) for line in _PointLines(head[first:], head[:first], delimiter)]
+        numeric, width = _numeric_columns(rows), len(rows[0])
+        names = header_names(head[:first], delimiter, width)
+        lines = _PointLines(chain(head[first:], file), head[:first], delimiter)
         try:
-            table = np.loadtxt(lines, delimiter=delimiter, usecols=numeric, quotechar='"', ndmin=2, comments="#")
+            with closing(iter(lines)) as tidy:
+                limited = islice(tidy, MAX_POINTS + 1)
+                table = np.loadtxt(limited, delimiter=delimiter, usecols=numeric, quotechar='"', ndmin=2, comments="#")
         except ValueError as error:
-            if isinstance(error, InputError):
-                raise
             shown = lines.last.strip()[:60]
             raise InputError(
                 f"line {lines.number} lacks the {len(numeric)} numbers of the others: {shown!r}"
             ) from error
+    check_count(len(table))
+    columns = list(table.T)
     if names:
-        return from_columns(
-            {names[column]: values for column, values in zip(numeric, table.T, strict=True)}, distance_field
-        )
-    indexed |= table.shape[1] > 3 and len(table) > 2 and bool((np.diff(table[:, 0]) == 1).all())
-    return from_columns(list(table.T[int(indexed) :]), distance_field)
+        return from_columns(named_columns(names, width, dict(zip(numeric, columns, strict=True))), distance_field)
+    return from_columns(columns[int(indexed) or leading_labels(columns) :], distance_field)
 
 
 class _PointLines:
-    """The lines that are not blank, with decimal points, while `number` and `last` say where the reader is."""
+    """The lines that hold points, ready for NumPy. Once closed, `number` and `last` say where the reader stopped.
 
-    def __init__(self, lines: Iterable[str], skipped: int, decimal_comma: bool) -> None:
-        self._lines, self._decimal_comma = lines, decimal_comma
-        self.number, self.last = skipped, ""
+    Several scans may follow one another, each under the same `preamble` or, as in PTS, under its number of points.
+    """
 
-    def __iter__(self) -> Iterator[str]:
-        for line in self._lines:
-            self.number, self.last = self.number + 1, line
-            if self.number > MAX_POINTS:
-                check_count(self.number)
-            if line.strip(_BLANK):
-                yield line.replace(",", ".") if self._decimal_comma else line
+    def __init__(self, lines: Iterable[str], preamble: list[str], delimiter: str | None) -> None:
+        self._lines, self._delimiter = lines, delimiter
+        self._repeated = {"", *(line.strip(_BLANK) for line in preamble if not line.strip(_BLANK).isdigit())}
+        self.number, self.last = len(preamble), ""
+
+    def __iter__(self) -> Generator[str, None, None]:
+        delimiter, repeated = self._delimiter or " ", self._repeated
+        has_gaps = delimiter in ",;|"  # several tabs may be there only to line columns up
+        gap, twice = re.compile(rf"(?<![^{delimiter}])(?![^{delimiter}\n])"), 2 * delimiter
+        number, given, width, new_scan, filler = self.number, "", 0, True, ""
+        try:
+            for given in self._lines:
+                number, line, bare = number + 1, given, given.strip(_BLANK)
+                if bare in repeated or bare[0] in "#/":
+                    continue
+                if bare.isdigit():
+                    new_scan = True
+                    continue
+                if new_scan:  # it may lack the colours of the first
+                    cells = len(line.split(self._delimiter))
+                    width, new_scan = width or cells, False
+                    filler = f"{delimiter}{_EMPTY}" * (width - cells) if cells >= 3 else ""
+                if has_gaps and (twice in line or len(bare) + 1 != len(line)):
+                    line = gap.sub(_EMPTY, line)
+                if filler:
+                    line = line.rstrip() + filler
+                yield line if delimiter == "," else line.replace(",", ".")
+        finally:
+            self.number, self.last = number, given
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
-    return [cell.strip(' \t\n"') for cell in line.split(delimiter)]
+    """Quotes keep a name with delimiters in it together."""
+    plain = re.sub(r'"[^"]*"', lambda quoted: re.sub(re.escape(delimiter or " "), "_", quoted[0]), line)
+    return [cell.strip(' \t\n"') for cell in plain.split(delimiter)]
+
+
+def _numeric_columns(rows: list[list[str]]) -> list[int]:
+    """The columns to read, judged by the first `rows`. A column of notes may hold a number now and then."""
+    width = len(rows[0])
+    if len({len(row) for row in rows}) > 1 and min(map(len, rows)) >= _BEFORE_A_LIST:
+        width = _BEFORE_A_LIST
+    filled = [[row[k] for row in rows if k < len(row) and row[k] not in ("", _EMPTY)] for k in range(width)]
+    shares = [sum(bool(_NUMBER.fullmatch(cell)) for cell in column) / max(len(column), 1) for column in filled]
+    mostly = [k for k in range(width) if shares[k] >= 0.5]
+    return [k for k in mostly if k in mostly[:4] or shares[k] == 1]
 
 
 def _first_point(head: list[str]) -> tuple[int, str | None]:
@@ -77,7 +111,7 @@ def _first_point(head: list[str]) -> tuple[int, str | None]:
         for delimiter in (";", "|", "\t", None, ","):
             cells = _cells(line, delimiter)
             numbers = [cell for cell in cells if _NUMBER.fullmatch(cell) and not cell.endswith(",")]
-            if len(numbers) >= max(3, sum(map(bool, cells)) - 2) and not line.startswith(("#", "//")):
+            if len(numbers) >= max(3, sum(map(bool, cells)) - 2) and not line.lstrip().startswith(("#", "//")):
                 return row, delimiter
     if "\0" in "".join(head):
         raise InputError("the file is binary or UTF-16: save it as UTF-8 text")
@@ -87,19 +121,3 @@ def _first_point(head: list[str]) -> tuple[int, str | None]:
 def _numbers_its_columns(cells: list[str]) -> bool:
     """Whether this is the header ",0,1,2" that pandas writes over a bare array."""
     return cells == ["", *map(str, range(len(cells) - 1))]
-
-
-def _header(lines: list[str], delimiter: str | None, width: int) -> list[str]:
-    """Column names such as x, from "//X" or "X (m)"; none if no line names all of x, y and z."""
-    for line in reversed(lines):
-        cells = _cells(re.sub(r"[(\[].*?[)\]]", "", line.lstrip("#/ ")), delimiter)
-        names = ["_".join(_WORD.findall(cell.lower())) for cell in cells]
-        # "pos_x" or "x_m" serve where there is no plain "x".
-        for axis in set("xyz") - set(names):
-            if len(like := [column for column, name in enumerate(names) if axis in name.split("_")]) == 1:
-                names[like[0]] = axis
-        if {"x", "y", "z"} <= set(names):
-            return names + [str(column + 1) for column in range(len(names), width)]
-        if width > 3 and len(names) == width and all(name and not name[0].isdigit() for name in names[1:]):
-            raise InputError(f"the columns are {', '.join(names)}: name the coordinates x, y and z")
-    return []
