@@ -65,3 +65,8 @@ def test_a_header_that_cannot_be_lined_up_is_refused(tmp_path):
         read(tmp_path, "Survey mark X Y Z Scalar field\n" + rows("{id} {x} {y} {z} 0.5"))
     with pytest.raises(InputError, match="no field named 'd'"):
         read(tmp_path, "X Y Z Scalar field D E\n" + rows("{x} {y} {z} 0.5 0.1 0.2"), distance_field="d")
+
+
+def test_a_malformed_coordinate_is_not_replaced_by_the_next_column(tmp_path):
+    with pytest.raises(InputError, match="line 2"):
+        read(tmp_path, "1.5,2.5,3.5,1,2,3\n" + rows("{x},{y},({z}),1,2,3"))

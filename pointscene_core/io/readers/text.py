@@ -100,9 +100,14 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
     if len({len(row) for row in rows}) > 1 and min(map(len, rows)) >= _BEFORE_A_LIST:
         width = _BEFORE_A_LIST
     filled = [[row[k] for row in rows if k < len(row) and row[k] not in ("", _EMPTY)] for k in range(width)]
-    shares = [sum(bool(_NUMBER.fullmatch(cell)) for cell in column) / max(len(column), 1) for column in filled]
-    mostly = [k for k in range(width) if shares[k] >= 0.5]
-    return [k for k in mostly if k in mostly[:4] or shares[k] == 1]
+    clean = [bool(column) and all(map(_NUMBER.fullmatch, column)) for column in filled]
+    # A coordinate with malformed values must fail: without it, the next column would take its place.
+    meant = [k for k, column in enumerate(filled) if 2 * sum(map(_looks_measured, column)) >= len(column) > 0]
+    return [k for k in meant if clean[k] or k in meant[:4]]
+
+
+def _looks_measured(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or re.search(r"\d[.,]\d", cell))
 
 
 def _first_point(head: list[str]) -> tuple[int, str | None]:
