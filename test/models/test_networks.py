@@ -8,7 +8,7 @@ from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.models.doctr.detector import DoctrDetector
-from pointscene_core.models.doctr.refinement import mask_bounds, owner_bounds, refine_boxes
+from pointscene_core.models.doctr.refinement import _masked_bounds, mask_bounds, owner_bounds, refine_boxes
 from pointscene_core.models.doctr.shape_fit import CELLS, occupancy
 from pointscene_core.models.layers.calibration import calibrated
 from pointscene_core.models.pq.config import PRESETS
@@ -63,7 +63,8 @@ def test_a_box_takes_its_masks_bounds_only_where_they_agree():
     owners = np.array([0, 0, 1, 1], np.int16)
     bounds = owner_bounds(boxes, corners, owners)
     masks = owners == np.arange(3)[:, None]
-    np.testing.assert_allclose(mask_bounds(*map(torch.from_numpy, (boxes, corners, masks))), bounds, atol=1e-6)
+    for find in (mask_bounds, _masked_bounds):  # the CPU's and a GPU's
+        np.testing.assert_allclose(find(*map(torch.from_numpy, (boxes, corners, masks))), bounds, atol=1e-6)
     refined = refine_boxes(boxes, bounds)
     np.testing.assert_allclose(refined[0], [1.05, 0, 0.5, 2, 0.9, 1, np.pi / 2], atol=1e-5)
     np.testing.assert_array_equal(refined[1:], boxes[1:])

@@ -27,6 +27,15 @@ def refine_boxes(boxes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 def mask_bounds(boxes: Tensor, points: Tensor, masks: Tensor) -> Tensor:
     """The bounds of `masks` [K, N] bool over `points` [N, 3]. They may overlap, and are too large to leave a GPU."""
+    if points.is_cuda:  # all at once, with static shapes
+        return _masked_bounds(boxes, points, masks)
+    parts = zip(boxes.numpy(), masks.numpy(), strict=True)
+    held = ((box[None], points.numpy().compress(mask, 0)) for box, mask in parts)
+    bounds = [owner_bounds(box, own, np.zeros(len(own), np.int16)) for box, own in held]
+    return torch.from_numpy(np.concatenate(bounds)).float()
+
+
+def _masked_bounds(boxes: Tensor, points: Tensor, masks: Tensor) -> Tensor:
     x, y, z = (points[:, axis] - boxes[:, axis, None] for axis in range(3))
     cos, sin = boxes[:, 6:].cos(), boxes[:, 6:].sin()
     axes = (cos * x + sin * y, cos * y - sin * x, z)
