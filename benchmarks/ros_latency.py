@@ -48,8 +48,11 @@ def measure_ros_latency(clouds: Sequence[np.ndarray], model: str = "both", devic
     """Send `clouds`, each [N, 3], one by one to the installed node in another process. The first is not counted."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     profile = Path(get_package_share_directory("pointscene_ros")) / "config/fastdds.xml"
-    for name in ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"):
-        os.environ.setdefault(name, str(profile))
+    if os.environ.get("ROS_DISTRO") == "humble":  # It has no discovery range, and the profile would undo this.
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    else:
+        for name in ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"):
+            os.environ.setdefault(name, str(profile))
     namespace = f"/latency_{os.getpid()}"
     program = Path(get_package_prefix("pointscene_ros")) / "lib/pointscene_ros/scene_parser"
     settings = ["-r", f"__ns:={namespace}", "-p", f"model:={model}", "-p", f"device:={device}", "--log-level", "warn"]
