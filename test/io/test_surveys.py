@@ -89,8 +89,18 @@ def unchunked(path, compressor):
 
 def test_a_laz_without_chunks(tmp_path):
     np.testing.assert_allclose(read_cloud(unchunked(tmp_path / "a.laz", 1)).points, ROOM, atol=1e-6)
-    with pytest.raises(InputError, match="no complete LAZ"):
+    with pytest.raises(InputError, match="table of chunks"):
         read_cloud(unchunked(tmp_path / "a.laz", 2))
+
+
+def test_damaged_counts_neither_hang_nor_abort(tmp_path):
+    whole = write_las(path := tmp_path / "a.laz", np.tile(ROOM, (300, 1))).read_bytes()
+    assert len(read_cloud(path).points) == 60_000
+    start = int.from_bytes(whole[96:100], "little")
+    for place in (103, int.from_bytes(whole[start : start + 8], "little") + 7):  # of records, and of chunks
+        path.write_bytes(whole[:place] + b"\xf0" + whole[place + 1 :])
+        with pytest.raises(InputError, match="truncated or damaged"):
+            read_cloud(path)
 
 
 def test_a_panic_is_an_input_error(tmp_path, monkeypatch):
