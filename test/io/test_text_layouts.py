@@ -70,3 +70,14 @@ def test_a_header_that_cannot_be_lined_up_is_refused(tmp_path):
 def test_a_malformed_coordinate_is_not_replaced_by_the_next_column(tmp_path):
     with pytest.raises(InputError, match="line 2"):
         read(tmp_path, "1.5,2.5,3.5,1,2,3\n" + rows("{x},{y},({z}),1,2,3"))
+
+
+def test_a_bad_line_is_found_far_into_a_file(tmp_path):
+    with pytest.raises(InputError, match=r"line 30003 lacks the 3 numbers of the others: '7\.5,8'"):
+        read(tmp_path, "x,y,z\n" + "1.5,2,3\n" * 30_000 + "\n7.5,8\n" + "1.5,2,3\n" * 30_000)
+
+
+@pytest.mark.parametrize("odd", ["x,y,z,i\n", "5000\n", " \n", ",,,\n", "// remark\n", "1.5,2,3,\n"])
+def test_an_odd_line_far_into_a_file(tmp_path, odd):
+    points = read(tmp_path, "x,y,z,i\n" + "1.5,2,3,4\n" * 20_000 + odd + "1.5,2,3,4\n" * 9).points
+    assert len(points) == 20_009 + odd.startswith("1.5") and (points == (1.5, 2, 3)).all()

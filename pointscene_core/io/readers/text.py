@@ -1,9 +1,9 @@
 """Clouds as text: one point a line, as XYZ, PTS and CSV files hold them."""
 
 import re
-from collections.abc import Generator, Iterable
-from contextlib import closing
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, repeat
+from operator import length_hint
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from pointscene_core.io.readers.text_columns import header_names, leading_labels
 _PREAMBLE = 100  # lines before the first point, at most
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _BLANK = ' \t\n,;|"\x1a'
+_BLOCK = 1 << 16  # characters
 _EMPTY = "+nan"  # for a cell that a program left empty, as against one in which it wrote nan
 _BEFORE_A_LIST = 7  # columns: an id, x, y, z and a colour. Where rows differ in length after these, a list follows
 
@@ -31,18 +32,17 @@ def read_text(path: Path, distance_field: str | None) -> RawCloud:
         first, delimiter = _first_point(head[:_PREAMBLE])
         indexed = _numbers_its_columns(_cells(head[first], delimiter)) and first + 1 < len(head)
         first += indexed
-        rows = [_cells(line, delimiter) for line in _PointLines(head[first:], head[:first], delimiter)]
+        rows = [_cells(line, delimiter) for line in _PointLines([head[first:]], head[:first], delimiter)]
         numeric, width = _numeric_columns(rows), len(rows[0])
         names = header_names(head[:first], delimiter, width)
-        lines = _PointLines(chain(head[first:], file), head[:first], delimiter)
+        lines = _PointLines(chain([head[first:]], iter(lambda: file.readlines(_BLOCK), [])), head[:first], delimiter)
         try:
-            with closing(iter(lines)) as tidy:
-                limited = islice(tidy, MAX_POINTS + 1)
-                table = np.loadtxt(limited, delimiter=delimiter, usecols=numeric, quotechar='"', ndmin=2, comments="#")
+            limited = islice(lines, MAX_POINTS + 1)
+            table = np.loadtxt(limited, delimiter=delimiter, usecols=numeric, quotechar='"', ndmin=2, comments="#")
         except ValueError as error:
-            shown = lines.last.strip()[:60]
+            number, line = lines.last()
             raise InputError(
-                f"line {lines.number} lacks the {len(numeric)} numbers of the others: {shown!r}"
+                f"line {number} lacks the {len(numeric)} numbers of the others: {line.strip()[:60]!r}"
             ) from error
     check_count(len(table))
     columns = list(table.T)
@@ -52,40 +52,60 @@ def read_text(path: Path, distance_field: str | None) -> RawCloud:
 
 
 class _PointLines:
-    """The lines that hold points, ready for NumPy. Once closed, `number` and `last` say where the reader stopped.
+    """The lines that hold points, ready for NumPy, from `blocks` of lines.
 
     Several scans may follow one another, each under the same `preamble` or, as in PTS, under its number of points.
     """
 
-    def __init__(self, lines: Iterable[str], preamble: list[str], delimiter: str | None) -> None:
-        self._lines, self._delimiter = lines, delimiter
+    def __init__(self, blocks: Iterable[list[str]], preamble: list[str], delimiter: str | None) -> None:
+        self._blocks, self._delimiter = blocks, delimiter
         self._repeated = {"", *(line.strip(_BLANK) for line in preamble if not line.strip(_BLANK).isdigit())}
-        self.number, self.last = len(preamble), ""
+        self._block, self._unread, self._count = preamble, iter(preamble), len(preamble)
+        self._width, self._filler, self._new_scan = 0, "", True
+        # Several tabs may be there only to line columns up.
+        self._gap = re.compile(rf"(?<![^{delimiter}])(?![^{delimiter}\n])") if delimiter in (",", ";", "|") else None
 
-    def __iter__(self) -> Generator[str, None, None]:
-        delimiter, repeated = self._delimiter or " ", self._repeated
-        has_gaps = delimiter in ",;|"  # several tabs may be there only to line columns up
-        gap, twice = re.compile(rf"(?<![^{delimiter}])(?![^{delimiter}\n])"), 2 * delimiter
-        number, given, width, new_scan, filler = self.number, "", 0, True, ""
-        try:
-            for given in self._lines:
-                number, line, bare = number + 1, given, given.strip(_BLANK)
-                if bare in repeated or bare[0] in "#/":
-                    continue
-                if bare.isdigit():
-                    new_scan = True
-                    continue
-                if new_scan:  # it may lack the colours of the first
-                    cells = len(line.split(self._delimiter))
-                    width, new_scan = width or cells, False
-                    filler = f"{delimiter}{_EMPTY}" * (width - cells) if cells >= 3 else ""
-                if has_gaps and (twice in line or len(bare) + 1 != len(line)):
-                    line = gap.sub(_EMPTY, line)
-                if filler:
-                    line = line.rstrip() + filler
-                yield line if delimiter == "," else line.replace(",", ".")
-        finally:
-            self.number, self.last = number, given
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(map(self._ready, self._blocks))
+
+    def last(self) -> tuple[int, str]:
+        """The number and the text of the line that was read last."""
+        left = length_hint(self._unread)
+        return self._count - left, self._block[-1 - left]
+
+    def _ready(self, block: list[str]) -> Iterator[str]:
+        self._block, self._unread, self._count = block, iter(block), self._count + len(block)
+        return self._unread if self._is_plain(block) else filter(None, map(self._tidied, self._unread))
+
+    def _is_plain(self, block: list[str]) -> bool:
+        """Whether no line needs tidying, which would take longer than reading it."""
+        if self._new_scan or self._filler:
+            return False
+        text, mark = "".join(block), self._delimiter
+        signs = ["#", "/", *filter(None, self._repeated), *([","] if mark != "," else [])]
+        if any(sign in text for sign in signs):
+            return False
+        if self._gap and f"{mark}{mark}" in f"\n{text}".replace("\n", mark or ""):
+            return False
+        bare = list(map(str.strip, block, repeat(_BLANK)))
+        return all(bare) and not any(map(str.isdigit, bare))
+
+    def _tidied(self, line: str) -> str:
+        bare, mark = line.strip(_BLANK), self._delimiter or " "
+        if bare in self._repeated or bare[0] in "#/":
+            return ""
+        if bare.isdigit():
+            self._new_scan = True
+            return ""
+        if self._new_scan:  # it may lack the colours of the first
+            cells = len(line.split(self._delimiter))
+            self._width, self._new_scan = self._width or cells, False
+            self._filler = f"{mark}{_EMPTY}" * (self._width - cells) if cells >= 3 else ""
+        if self._gap and (mark + mark in line or len(bare) + 1 != len(line)):
+            line = self._gap.sub(_EMPTY, line)
+        if self._filler:
+            line = line.rstrip() + self._filler
+        return line if mark == "," else line.replace(",", ".")
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
