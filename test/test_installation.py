@@ -130,7 +130,8 @@ def test_installing_beside_ubuntus_coverage_gives_a_parser_that_imports(tmp_path
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "install", "--target", tmp_path / "apt", f"coverage=={version}"], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
-    (site,) = tmp_path.glob("env/lib/python*/site-packages")
-    (site / "system.pth").write_text("\n".join([str(tmp_path / "apt"), *sys.path]))
+    (packages,) = tmp_path.glob("env/lib/python*/site-packages")
+    folders = [str(tmp_path / "apt"), *(folder for folder in sys.path if folder.endswith("-packages"))]
+    (packages / "system.pth").write_text("\n".join(folders))
     subprocess.run([tmp_path / "env/bin/python", *pip[1:], "install", ROOT], check=True)
     subprocess.run([tmp_path / "env/bin/python", "-c", "import pointscene_core.parser"], check=True, cwd=tmp_path)

@@ -17,7 +17,8 @@ class ScanMap:
         self.reset()
 
     def reset(self) -> None:
-        self._means, self._hits = np.empty((0, 3)), np.empty(0)
+        self._means: np.ndarray = np.empty((0, 3))
+        self._hits: np.ndarray = np.empty(0)
         self._waiting: list[np.ndarray] = []
 
     def add(self, points: np.ndarray) -> None:
