@@ -19,10 +19,10 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.io.cloud import RawCloud
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.output import LATCHED
-from pointscene_ros.scene_topics import scene_topics
+from pointscene_ros.scene_topics import topic_types
 
 NODE_STAGES = ("decode (ms)", "publish (ms)", "latency (ms)")  # The other timings on /diagnostics are the library's.
 PATIENCE = 300.0  # seconds
@@ -81,7 +81,7 @@ class _Probe:
         self._values: dict[str, str] = {}
         self._publisher = node.create_publisher(PointCloud2, "cloud", LATCHED)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
-        for name, (kind, _) in scene_topics().items():
+        for name, kind in topic_types().items():
             node.create_subscription(
                 kind, f"scene_parser/{name}", partial(self._on_output, name), LATCHED, raw=name != "scene"
             )
@@ -92,7 +92,7 @@ class _Probe:
         self._arrivals.clear()
         start = time.perf_counter()
         self._publisher.publish(message)
-        self._wait(lambda: len(self._arrivals) == len(scene_topics()) and self._values.get("processed") == str(number))
+        self._wait(lambda: len(self._arrivals) == len(topic_types()) and self._values.get("processed") == str(number))
         stages = [float(v) for key, v in self._values.items() if key.endswith("(ms)") and key not in NODE_STAGES]
         return sum(stages) / 1000, self._arrivals["scene"] - start, max(self._arrivals.values()) - start
 

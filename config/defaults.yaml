@@ -13,7 +13,11 @@
     distance_field: ""
     target_frame: ""
     tf_timeout: 1.0
-    storey: 0
+    storey: -1
+    robot_frame: base_link
+    robot_height: 1.6
+    step_height: 0.03
+    max_slope: 10.0
     resolution: 0.05
     stale_after: 10.0
 

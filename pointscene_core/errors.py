@@ -33,6 +33,10 @@ class InputError(ValueError):
         super().__init__(self.message)
 
 
+class NoRoomError(InputError):
+    """A valid cloud whose scene is withheld: it shows no room, or would give a wrong one. The message says why."""
+
+
 def worded(text: str | Exception, wording: Wording) -> str:
     """`text`, or an error's, with each setting named as an interface names it."""
     return _joined(_pieces(text), wording)

@@ -72,11 +72,32 @@ class Room:
     walls: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Footing:
+    """What a robot meets on one storey, from which its floor plan is drawn. Only `brinks` is not in metres.
+
+    For the storey's share of the scene's points, `heights` [n] is how far each is over the ground, and `drivable` [n]
+    whether it is ground that is not too steep. `brinks` [B, 3] are places at the ground's height under which points lie
+    `depths` [B] lower. `least_step` is the lowest thing that the points can show, `voxel` the size of the mapper's
+    voxels or 0, and `area` that of the ground that was seen.
+    """
+
+    heights: np.ndarray
+    drivable: np.ndarray
+    brinks: np.ndarray
+    depths: np.ndarray
+    least_step: float
+    voxel: float
+    area: float
+    robot_height: float
+
+
 @dataclass(frozen=True)
 class Report:
     """How a parse went. `why_empty` says what was seen, and the likely cause, when nothing was found.
 
-    `caution` is the parser's own reason to doubt a scene that it gave.
+    `caution` is the doubt that remains about a scene that was given. `least_step` is the height in metres above which
+    a thing blocks the floor plan: the robot's step height, or more where the map is too coarse or noisy to show that.
     """
 
     device: str = ""
@@ -84,6 +105,7 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)
     why_empty: str = ""
     caution: str = ""
+    least_step: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +114,7 @@ class Scene:
 
     `points` [N, 3] float64 are the thinned surface points that were parsed, `instances` [N] int32 the id of the object
     that each belongs to, and `colors` [N, 3] uint8 their colours where the input had any. `floors` holds each storey's
-    floor height along `up`, lowest first.
+    usual floor height along `up`, lowest first, and `footings` what its floor plan is drawn from.
     """
 
     objects: tuple[SceneObject, ...] = ()
@@ -105,6 +127,12 @@ class Scene:
     instances: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     colors: np.ndarray | None = None
     report: Report = field(default_factory=Report)
+    footings: tuple[Footing, ...] = ()
+
+    def rows_of(self, storey: int) -> slice:
+        """The rows of `points` that a storey's footing describes."""
+        first = sum(len(footing.heights) for footing in self.footings[:storey])
+        return slice(first, first + len(self.footings[storey].heights))
 
     def points_of(self, item: SceneObject) -> np.ndarray:
         """The [M, 3] points that lie on an object."""

@@ -34,6 +34,10 @@ class Frames:
         self._node = node
         self._listener: Any = None
 
+    @property
+    def is_listening(self) -> bool:
+        return self._listener is not None
+
     def listen(self) -> None:
         if self._listener is None and find_spec("tf2_ros"):
             from tf2_ros import Buffer, TransformListener

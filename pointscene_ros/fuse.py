@@ -12,9 +12,9 @@ from std_srvs.srv import Trigger
 
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.fusion import DepthFusion, decode_depth
 from pointscene_core.io.trajectory import REWIND, Trajectory
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.frames import Frames, pose_from, seconds
 from pointscene_ros.health import Health

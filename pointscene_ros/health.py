@@ -23,11 +23,13 @@ def not_active() -> str:
 class Health:
     """Reports once a second, and at once on a new error, which the next good message might otherwise hide.
 
-    `why_silent` explains a lack of input. Input older than `stale_after` seconds is a warning, unless that is 0.
+    `why_silent` explains a lack of input, and `standing_warning` gives one that holds between messages, or "". Input
+    older than `stale_after` seconds is a warning, unless that is 0.
     """
 
     def __init__(self, node: Node) -> None:
         self.why_silent: Callable[[], str] = not_active
+        self.standing_warning: Callable[[], str] = str
         self.stale_after = 10.0
         self._node = node
         self._lock = threading.RLock()
@@ -82,7 +84,7 @@ class Health:
             return DiagnosticStatus.ERROR, self._error
         if not self._arrivals:
             return DiagnosticStatus.WARN, f"no input yet: {self.why_silent()}"
-        warnings = [self._warning] if self._warning else []
+        warnings = [text for text in (self._warning, in_ros_terms(self.standing_warning())) if text]
         if 0 < self.stale_after < now - self._arrivals[-1]:
             warnings.append(f"no input for {now - self._arrivals[-1]:.0f} s: {self.why_silent()}")
         return (DiagnosticStatus.WARN, "; ".join(warnings)) if warnings else (DiagnosticStatus.OK, "OK")

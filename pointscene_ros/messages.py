@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from nav_msgs.msg import OccupancyGrid
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from pointscene_core.assemble.floor_plan import occupancy_grid
+from pointscene_core.assemble.floor_plan import FloorPlan
 from pointscene_core.io.writers.colors import instance_colors
 from pointscene_core.scene import Room, Scene, SceneObject, Wall
 from pointscene_ros import msg
@@ -53,15 +54,12 @@ def instances_message(scene: Scene, header: Header) -> PointCloud2:
     return table_message(scene.points, columns, header)
 
 
-def floor_plan_message(scene: Scene, header: Header, storey: int, resolution: float) -> OccupancyGrid:
-    """Where that storey's floor is not in the scene, the plan is one unknown cell: Nav2 takes no map without cells."""
+def floor_plan_message(plan: FloorPlan, header: Header) -> OccupancyGrid:
     message = OccupancyGrid(header=header)
-    message.info.map_load_time, message.info.resolution = header.stamp, resolution
-    cells = np.full((1, 1), -1, np.int8)
-    if storey < len(scene.floors) and (grid := occupancy_grid(scene, storey, resolution)).cells.size:
-        cells, message.info.origin = grid.cells, pose(grid.position, grid.rotation)
-    message.info.height, message.info.width = cells.shape
-    message.data.frombytes(cells.tobytes())
+    message.info.map_load_time, message.info.resolution = header.stamp, plan.resolution
+    message.info.origin = pose(plan.corner @ plan.turn, Rotation.from_matrix(plan.turn.T).as_quat())
+    message.info.height, message.info.width = plan.cells.shape
+    message.data.frombytes(plan.cells.tobytes())
     return message
 
 

@@ -16,7 +16,7 @@ Build = Callable[[], Any]
 
 
 class Output:
-    """Use it from one thread. A build function returns a message or its CDR bytes."""
+    """Use it from one thread. A build function returns a message, its CDR bytes, or None for nothing yet."""
 
     def __init__(self, node: Node, kind: type, topic: str) -> None:
         self._node, self._kind, self._topic = node, kind, topic
@@ -24,6 +24,11 @@ class Output:
         self._build: Build | None = None
         self._outdated = self._latched = False
         self._subscribers = 0
+
+    @property
+    def has_subscribers(self) -> bool:
+        """As of the last `flush`."""
+        return self._subscribers > 0
 
     def offer(self, build: Build) -> None:
         """Replace the topic's content, for the next `flush` that finds a subscriber."""
@@ -35,8 +40,9 @@ class Output:
         before, self._subscribers = self._subscribers, self._publisher.get_subscription_count()
         if self._subscribers and (self._outdated or (self._subscribers > before and self._has_volatile_subscriber())):
             self._outdated = False
-            self._publisher.publish(self._build())
-            self._latched = True
+            if (message := self._build()) is not None:
+                self._publisher.publish(message)
+                self._latched = True
         elif self._outdated and self._latched:
             # DDS would greet the next subscriber with the outdated message. Only a new publisher has none.
             old, self._publisher, self._latched = self._publisher, self._advertise(), False

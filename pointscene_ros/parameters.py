@@ -11,6 +11,7 @@ from rclpy.parameter import Parameter
 from pointscene_core.errors import InputError, worded
 
 T = TypeVar("T")
+LOOSELY_TYPED = ("up", "units")
 
 
 def described(default: T, description: str, between: tuple[T, T] | None = None) -> T:
@@ -21,7 +22,7 @@ def declare(node: Node, kind: Any, read_only: bool = False) -> None:
     """Declare each field of the dataclass `kind`."""
     for item in fields(kind):
         descriptor = ParameterDescriptor(description=item.metadata["description"], read_only=read_only)
-        descriptor.dynamic_typing = item.name == "up"  # See `meaning`.
+        descriptor.dynamic_typing = item.name in LOOSELY_TYPED  # See `meaning`.
         if item.metadata["between"]:
             low, high = item.metadata["between"]
             if isinstance(item.default, float):
@@ -44,7 +45,7 @@ def current(node: Node, kind: type[T]) -> T:
 
 
 def meaning(parameter: Parameter) -> Any:
-    """A parameter's value. ROS reads the axis in `up: y` as YAML's word for true."""
-    if parameter.name != "up":
+    """A parameter's value. ROS reads the axis in `up: y` as YAML's word for true, and `units: 0.3` as a number."""
+    if parameter.name not in LOOSELY_TYPED:
         return parameter.value
     return "y" if parameter.value is True else str(parameter.value)

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
-from pointscene_core.options import MIN_SCORE
+from pointscene_core.options import MIN_SCORE, ROBOT_RANGES, Robot
 from pointscene_ros.parameters import described
+
+
+def _of_robot(name: str, description: str) -> float:
+    return described(getattr(Robot, name), description, ROBOT_RANGES[name])
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,18 @@ class CloudSettings:
 
     min_score: float = described(MIN_SCORE, "The lowest score of an object that is published", (0.0, 1.0))
     up: str = described("z", "The output frame's up axis, to within 30 degrees: x, y, z, -x, -y, -z or auto")
-    units: str = described("m", "The cloud's units: m, cm or mm. What is published is always in metres")
+    units: str = described("m", "The cloud's units: m, cm, mm, ft, in or the metres in one. Output is in metres")
     distance_field: str = described("", "The field of signed distances, if the cloud holds the voxels of a TSDF")
     target_frame: str = described("", "Transform clouds into this frame through TF. Empty keeps their own")
     tf_timeout: float = described(1.0, "Seconds to wait for a cloud's transform", (0.0, 10.0))
-    storey: int = described(0, "The storey of the floor plan; 0 is the lowest", (0, 99))
+    storey: int = described(-1, "The floor plan's storey from 0; -1 is the robot's, or else the largest", (-1, 99))
+    robot_frame: str = described("base_link", "The frame whose place in TF gives the robot's storey")
+    robot_height: float = _of_robot("robot_height", "Metres over the ground up to which things block the floor plan")
+    step_height: float = _of_robot("step_height", "The highest step, in metres, that does not block the floor plan")
+    max_slope: float = _of_robot("max_slope", "The steepest slope, in degrees, that does not block the floor plan")
     resolution: float = described(0.05, "The side of a cell of the floor plan, in metres", (0.01, 1.0))
     stale_after: float = described(10.0, "Warn after this many seconds without a cloud; 0 never warns", (0.0, 86400.0))
+
+    @property
+    def robot(self) -> Robot:
+        return Robot(self.robot_height, self.step_height, self.max_slope)

@@ -10,9 +10,9 @@ from std_msgs.msg import Header
 
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import upright_rotation
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.formats import read_cloud
-from pointscene_core.options import metres_per_unit
+from pointscene_core.options import fixed_scale
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_core.prepare.level.frame import find_level
 from pointscene_core.prepare.surface import as_cloud, surface_points
 from pointscene_ros.clouds import cloud_message
@@ -29,7 +29,7 @@ class PlaySettings:
     seed: int = described(0, "Which room to simulate", (0, 2**31))
     frame: str = described("map", "The cloud's frame")
     up: str = described("auto", "The file's up axis: auto, x, y, z, -x, -y or -z. The cloud is turned to have z up")
-    units: str = described("m", "The file's units: m, cm or mm")
+    units: str = described("m", "The file's units: m, cm, mm, ft, in or the metres in one")
     distance_field: str = described("", "The field of signed distances, if the file holds the voxels of a TSDF")
     topic: str = described("", "The map's topic, if a bag has clouds on several")
     period: float = described(0.0, "Seconds between repeats; 0 publishes once", (0.0, 3600.0))
@@ -45,11 +45,11 @@ def load(settings: PlaySettings) -> RawCloud:
     try:
         cloud = read_cloud(path, settings.distance_field or None, settings.topic or None, settings.units)
         cloud = surface_points(as_cloud(cloud.points, cloud.colors, cloud.distances))
-        up = find_level(cloud.points, settings.up, settings.units).to_level.rotation[2]
+        up = find_level(cloud.points, settings.up, fixed_scale(settings.units)).to_level.rotation[2]
     except InputError as error:
         raise InputError(f"{path}: ", error) from error
     turn = np.eye(3) if up[2] > np.cos(MAX_TILT) else upright_rotation(up)
-    return replace(cloud, points=cloud.points @ (metres_per_unit(settings.units) * turn.T))
+    return replace(cloud, points=cloud.points @ (fixed_scale(settings.units) * turn.T))
 
 
 class PlayNode(Node):

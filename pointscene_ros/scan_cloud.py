@@ -10,7 +10,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
 from pointscene_core.io.readers.pointcloud2 import decode
-from pointscene_core.prepare.scan_map import ScanMap
+from pointscene_core.io.scan_map import ScanMap
 from pointscene_ros.frames import pose_from, seconds
 from pointscene_ros.health import Health
 from pointscene_ros.parameters import current, declare, described

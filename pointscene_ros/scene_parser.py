@@ -16,11 +16,11 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from pointscene_core.errors import InputError, Setting
-from pointscene_core.io.limits import check_precision
 from pointscene_core.io.readers.pointcloud2 import decode
-from pointscene_core.io.writers.summary import caution
-from pointscene_core.options import metres_per_unit, up_axis
+from pointscene_core.options import fixed_scale, up_axis
+from pointscene_core.prepare.limits import check_precision
 from pointscene_core.scene import Scene
+from pointscene_ros.bond import Bond
 from pointscene_ros.frames import Frames, seconds
 from pointscene_ros.health import Health, not_active
 from pointscene_ros.output import FLUSH_SECONDS
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from pointscene_core.stream import SceneStream
 
 SUCCESS = TransitionCallbackReturn.SUCCESS
-CHECKS: dict[str, Callable[[str], object]] = {"up": up_axis, "units": metres_per_unit}
+CHECKS: dict[str, Callable[[str], object]] = {"up": up_axis, "units": fixed_scale}
 
 
 class SceneParserNode(LifecycleNode):
@@ -68,30 +68,32 @@ class SceneParserNode(LifecycleNode):
 
             for name, check in CHECKS.items():
                 check(getattr(settings, name))
-            parser = SceneParser(load.model, load.device, load.ops, load.weights)
-            parser.warm_up()
+            stream = SceneStream(SceneParser(load.model, load.device, load.ops, load.weights))
+            stream.warm_up()
         except Exception as error:  # rclpy would swallow it.
             self.health.failed(error)
             return TransitionCallbackReturn.FAILURE
         self.health.recovered()
-        self._stream = SceneStream(parser)
+        self._stream = stream
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._outputs, self._worker = SceneOutputs(self), Worker(self.health.failed)
+        self._outputs, self._worker = SceneOutputs(self, self._frames), Worker(self.health.failed)
+        self._bond = Bond(self)
         self._timer = steady_timer(self, FLUSH_SECONDS, partial(self._worker.submit, "flush", self._outputs.flush))
         self._input = MatchingSubscription(self, PointCloud2, "cloud", self._on_cloud)
-        self.health.why_silent = self._input.why_silent
+        self.health.why_silent, self.health.standing_warning = self._input.why_silent, self._outputs.plan.warning
         self.get_logger().info(f"listening on {self._input.topic}")
         return SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         if self._input is not None:
+            self._bond.destroy()
             self._input.destroy()
             self.destroy_timer(self._timer)
             self._worker.stop()
             self._outputs.destroy()
-            self._input, self.health.why_silent = None, not_active
+            self._input, self.health.why_silent, self.health.standing_warning = None, not_active, str
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -129,7 +131,7 @@ class SceneParserNode(LifecycleNode):
             )
         start = time.perf_counter()
         cloud = decode(message, settings.distance_field or None)
-        points, scale = cloud.points, metres_per_unit(settings.units)
+        points, scale = cloud.points, fixed_scale(settings.units)
         with np.errstate(all="ignore"):  # NaN and infinite points are dropped later.
             check_precision(points, scale)
             if scale != 1:
@@ -140,13 +142,13 @@ class SceneParserNode(LifecycleNode):
             self._space = space
             self._stream.reset()
         decoded = time.perf_counter()
-        self._stream.parser.min_score = settings.min_score
+        self._stream.parser.min_score, self._stream.parser.robot = settings.min_score, settings.robot
         scene = self._stream.update(points, cloud.colors, cloud.distances, seconds(header.stamp), settings.up)
         self._scene, parsed = scene, time.perf_counter()
-        self._outputs.publish(scene, header, settings.storey, settings.resolution)
+        self._outputs.publish(scene, header, settings)
         end = time.perf_counter()
         stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed, "latency": end - arrival}
-        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty or caution(scene))
+        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty or scene.report.caution)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._stream is not None and self._input is not None:
@@ -191,6 +193,7 @@ def _measurements(scene: Scene, points: int, stages: dict[str, float]) -> dict[s
         "walls": len(scene.walls),
         "rooms": len(scene.rooms),
         "tilt (degrees)": f"{scene.report.tilt_degrees:.1f}",
+        "least step (m)": f"{scene.report.least_step:.3f}",
         **{f"{stage} (ms)": f"{1000 * duration:.1f}" for stage, duration in stages.items()},
     }
 

@@ -1,7 +1,7 @@
 """The topics on which a scene is published."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,21 +13,23 @@ from visualization_msgs.msg import MarkerArray
 
 from pointscene_core.scene import Scene
 from pointscene_ros import markers, messages, msg
+from pointscene_ros.frames import Frames
 from pointscene_ros.output import Output
+from pointscene_ros.parser_settings import CloudSettings
+from pointscene_ros.plan_output import PlanOutput
 
 Convert = Callable[[Scene, Header], Any]
 
 
-@lru_cache(maxsize=2)
-def scene_topics(storey: int = 0, resolution: float = 0.05) -> dict[str, tuple[type, Convert]]:
-    """Each topic's type and converter, in the order of publishing: what a robot acts on before what people see."""
+@cache
+def scene_topics() -> dict[str, tuple[type, Convert]]:
+    """Each topic's type and converter, in the order of publishing. The floor plan has `PlanOutput`."""
     topics: dict[str, tuple[type, Convert]] = {"scene": (msg.Scene, messages.scene_message)}
     if find_spec("vision_msgs"):
         from vision_msgs.msg import Detection3DArray
 
         topics["detections"] = (Detection3DArray, messages.detections_message)
     return topics | {
-        "floor_plan": (OccupancyGrid, partial(messages.floor_plan_message, storey=storey, resolution=resolution)),
         "markers/objects": (MarkerArray, markers.object_markers),
         "markers/walls": (MarkerArray, markers.wall_markers),
         "markers/meshes": (MarkerArray, markers.mesh_markers),
@@ -35,22 +37,31 @@ def scene_topics(storey: int = 0, resolution: float = 0.05) -> dict[str, tuple[t
     }
 
 
+def topic_types() -> dict[str, type]:
+    """The type of every topic, by its name."""
+    return {name: kind for name, (kind, _) in scene_topics().items()} | {"floor_plan": OccupancyGrid}
+
+
 class SceneOutputs:
-    """All of `scene_topics`, under a node's name. Use it from one thread."""
+    """All of `scene_topics` and the floor plan, under a node's name. Use it from one thread."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, frames: Frames) -> None:
         self._outputs = {name: Output(node, kind, f"~/{name}") for name, (kind, _) in scene_topics().items()}
+        self.plan = PlanOutput(node, frames)
+        first, *others = self._outputs.values()
+        self._in_order: list[Output | PlanOutput] = [first, self.plan, *others]  # what a robot acts on comes first
 
-    def publish(self, scene: Scene, header: Header, storey: int, resolution: float) -> None:
-        for name, (_, convert) in scene_topics(storey, resolution).items():
+    def publish(self, scene: Scene, header: Header, settings: CloudSettings) -> None:
+        for name, (_, convert) in scene_topics().items():
             self._outputs[name].offer(partial(convert, scene, header))
+        self.plan.offer(scene, header, settings)
         self.flush()
 
     def flush(self) -> None:
         """Serve subscribers that have come since."""
-        for output in self._outputs.values():
+        for output in self._in_order:
             output.flush()
 
     def destroy(self) -> None:
-        for output in self._outputs.values():
+        for output in self._in_order:
             output.destroy()

@@ -8,8 +8,8 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.trajectory import REWIND
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.frames import seconds
 from pointscene_ros.health import Health

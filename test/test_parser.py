@@ -7,61 +7,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from places import BlockFinder, box
 from pointscene_core import InputError, SceneParser, SceneStream, save_scene
 from pointscene_core.cli import main, parse
-from pointscene_core.io import limits
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.writers.summary import caution
-from pointscene_core.models.detections import Detections
+from pointscene_core.prepare import limits
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.frame import find_level
-
-
-class BlockFinder:
-    """Reports each clump of points that ends below 1.2 m as a cabinet."""
-
-    classes = ("cabinet", "chair")
-
-    def __init__(self):
-        self.calls, self.failure = 0, None
-
-    def start(self, points):
-        return lambda: self.detect(points)
-
-    def detect(self, points):
-        self.calls += 1
-        if failure := self.failure:
-            self.failure = None
-            raise failure
-        raised = (points[:, 2] > 0.1) & (points[:, 2] < 1.6)
-        cells = tuple(((points[:, :2] - points[:, :2].min(0)) / 0.15).astype(int).T)
-        plan = np.zeros(np.max(cells, axis=1) + 1, bool)
-        plan[cells[0][raised], cells[1][raised]] = True
-        clumps, count = ndimage.label(plan, np.ones((3, 3)))
-        masks = [mask for k in range(count) if points[mask := raised & (clumps[cells] == k + 1), 2].max() < 1.2]
-        spans = np.array([(points[mask].min(0) * (1, 1, 0), points[mask].max(0)) for mask in masks]).reshape(-1, 2, 3)
-        boxes = np.column_stack([spans.mean(1), spans[:, 1] - spans[:, 0], np.zeros(len(spans))])
-        owners = np.full(len(points), -1, np.int16)
-        for row, mask in enumerate(masks):
-            owners[mask] = row
-        return Detections(boxes, np.tile([0.9, 0.0], (len(boxes), 1)), owners=owners)
-
-
-def cuboid(low, high):
-    size, random = np.subtract(high, low), np.random.default_rng(0)
-    faces = []
-    for axis in range(3):
-        for side in (low, high):
-            faces.append(random.uniform(low, high, (int(500 * np.delete(size, axis).prod()), 3)))
-            faces[-1][:, axis] = side[axis]
-    return np.concatenate(faces)
+from pointscene_core.prepare.level.judge_up import choose_up
+from pointscene_core.prepare.level.storeys import STEEPEST
+from pointscene_core.prepare.surface import surface
 
 
 def hall(length, centres):
-    blocks = [cuboid((x - 0.5, y - 0.3, 0), (x + 0.5, y + 0.3, 0.8)) for x, y, _ in centres]
-    return np.concatenate([cuboid((0, 0, 0), (length, 4, 2.6)), *blocks])
+    blocks = [box((x - 0.5, y - 0.3, 0), (x + 0.5, y + 0.3, 0.8), 500) for x, y, _ in centres]
+    return np.concatenate([box((0, 0, 0), (length, 4, 2.6), 500), *blocks])
 
 
 CENTRES = np.array([[1.2, 1.0, 0.4], [3.6, 2.9, 0.4]])
@@ -132,16 +94,14 @@ def test_raw_clouds_tensors_and_alpha_are_accepted(parser):
         assert (scene.colors == (9, 8, 7)).all()
 
 
-@pytest.mark.parametrize(("doubt", "empty"), [(-5.0, True), (1.0, False)])
-def test_a_wrong_up_is_named_and_a_stream_asks_once(parser, monkeypatch, doubt, empty):
-    room, stream = hall(8, ROW[:4]), SceneStream(parser)
-    frame = replace(find_level(room, "-z"), rivals=lambda: [replace(find_level(room, "z"), doubt=doubt)])
-    monkeypatch.setattr("pointscene_core.parser.find_levels", lambda *given: [frame])
+def test_a_wrong_up_is_named_and_a_stream_asks_once():
+    parser = SceneParser(device="cpu", detectors=[BlockFinder("chair")])
+    room, stream, calls = hall(8, ROW[:4]), SceneStream(parser), []
     for _ in range(2):
         scene = stream.update(room, up="-z")
-        assert "z is up, not -z" in (scene.report.why_empty if empty else caution(scene))
-        assert bool(scene.walls) != empty
-    assert parser.detectors[0].calls == 2
+        assert "z is up, not -z" in scene.report.why_empty and not scene.walls
+        calls.append(parser.detectors[0].calls)
+    assert calls[0] == calls[1]
 
 
 def test_colours_follow_their_points(parser):
@@ -158,9 +118,9 @@ def test_colours_follow_their_points(parser):
         ({"points": "room.ply"}, "array of numbers"),
         ({"points": ROOM, "colors": ROOM[1:]}, "colors must have the shape"),
         ({"points": ROOM, "up": "down"}, "up axis"),
-        ({"points": ROOM, "units": "ft"}, "units"),
-        ({"points": ROOM * 100}, "--units"),
-        ({"points": ROOM * 1000}, "--units"),
+        ({"points": ROOM, "units": "yards"}, "units"),
+        ({"points": ROOM * 100}, "`units`"),
+        ({"points": ROOM * 1000}, "`units`"),
         ({"points": np.concatenate([ROOM, ROOM[::2] + np.array([3000, 0, 0])])}, "limit of 1,000 m"),
         ({"points": (ROOM + np.array([5e5, 4e6, 0])).astype(np.float32)}, "float32 coordinates"),
         ({"points": np.broadcast_to(ROOM[0], (limits.MAX_POINTS + 1, 3))}, "limit"),
@@ -181,7 +141,7 @@ def test_unusable_input_is_refused_with_its_cause(parser, arguments, cause):
         (ROOM[ROOM[:, 0] == 0], "one flat surface"),
         (np.outer(np.linspace(0, 5, 5000), (1, 2, 0.5)), "no flat surface"),
         (np.random.default_rng(0).uniform(0, 3, (50_000, 3)), "no flat surface"),
-        (ROOM / 100, "--units"),
+        (ROOM / 100, "`units`"),
         (np.concatenate([ROOM[ROOM[:, 2] == 0], ROOM[ROOM[:, 2] == 2.6]]), "saw .* points over 5.0 x"),
     ],
 )
@@ -197,15 +157,32 @@ def test_noise_with_chance_planes_in_it_has_no_walls(parser, up):
     assert not scene.walls and "no floor or walls" in scene.report.why_empty
 
 
-@pytest.mark.parametrize(("order", "calls"), [(("z", "-z"), 1), (("-z", "z"), 3)])
-def test_the_furniture_settles_a_doubt_about_up(parser, monkeypatch, order, calls):
-    room = hall(8, ROW[:4])
-    frames = [replace(find_level(room, up), doubt=5.0 * rank) for rank, up in enumerate(order)]
-    monkeypatch.setattr("pointscene_core.parser.find_levels", lambda *given: frames)
-    scene = parser.parse(room)
-    assert_at(scene, ROW[:4])
-    assert scene.up[2] > 0.999
-    assert parser.detectors[0].calls == calls
+@pytest.mark.parametrize("order", [("z", "-z"), ("-z", "z")])
+def test_the_furniture_settles_a_doubt_about_up(parser, order):
+    cloud = surface(hall(8, ROW[:4]))
+    first, second = (replace(find_level(cloud.points, up), doubt=5.0 * rank) for rank, up in enumerate(order))
+    chosen = choose_up(Building(cloud, first, STEEPEST), [second], parser.networks().judge)
+    assert chosen.frame.to_level.rotation[2, 2] > 0.999
+    assert parser.detectors[0].calls == 1 + order.index("z")
+
+
+def test_a_tile_that_was_judged_is_not_parsed_again(parser):
+    networks, points = parser.networks(), ROOM.astype(np.float32)
+    assert networks.judge(points)["cabinet"] == pytest.approx(2 * 0.9**4)
+    assert len(networks.detect(points.copy())[0].boxes) == 2 and parser.detectors[0].calls == 1
+
+
+@pytest.mark.parametrize(
+    ("points", "up", "doubt"),
+    [
+        (box((0, 0, 0), (9, 8, 8), 200), "z", "check `units`"),
+        (box((0, 0, 0), (5, 2.6, 4)), "y", "which way is up"),
+        (box((0, 0, 0), (5, 4, 2.6), faces=(0, 1, 2)), "z", "neither a room"),
+        (ROOM, "z", "^$"),
+    ],
+)
+def test_what_no_furniture_confirms_is_in_the_report(parser, points, up, doubt):
+    assert re.search(doubt, parser.parse(points, up=up).report.caution)
 
 
 def test_a_tsdf_gives_the_scene_of_its_surface(parser):

@@ -115,7 +115,7 @@ def tsdf_of(points, voxel=0.05):
 
 
 def test_against_the_labels(scenes, score):
-    assert (score(scenes) >= (72, 90)).all()
+    assert (score(scenes) >= (93, 95)).all()
 
 
 def test_turned_tilted_and_moved_far(parser, rooms, scenes):

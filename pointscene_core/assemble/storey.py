@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pointscene_core.assemble.columns import Columns, build_columns, mark_furniture
 from pointscene_core.assemble.objects.instances import claim_points
 from pointscene_core.assemble.objects.merging import Candidates, merge_networks, rank
 from pointscene_core.assemble.objects.placement import holding_walls, keep_inside
+from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.rooms import close_rooms
 from pointscene_core.assemble.tile import Tile
@@ -16,32 +16,31 @@ from pointscene_core.geometry.boxes import yaw_quaternions
 from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.models.detections import Mesher
+from pointscene_core.prepare.columns import Columns, mark_furniture
 from pointscene_core.scene import IN_WALL, OPENINGS, Mesh, Room, Scene, SceneObject, Wall
-
-__all__ = ["Tile", "assemble_storey"]
 
 MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
 TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
 
 
 def assemble_storey(
-    points: np.ndarray | Columns,
+    columns: Columns,
     tiles: Sequence[Tile],
     classes: Sequence[str],
     min_score: float,
     mesher: Mesher | None = None,
 ) -> Scene:
-    """The scene of `points` [N, 3], in their level frame, with ids from 1: objects best first, then walls, then rooms.
+    """The scene in `columns`, on a flat ground, with ids from 1: objects best first, then walls, then rooms.
 
-    `min_score` only shortens the list of objects: no score, box, wall or room depends on it. The points may come
-    as their `Columns`, built ahead of time and not used before.
+    `min_score` only shortens the list of objects: no score, box, wall or room depends on it.
     """
-    columns = points if isinstance(points, Columns) else build_columns(points)
     points, classes = columns.points, tuple(classes)
     if not len(points) or not tiles:
         return Scene(floors=(0.0,), points=points, instances=np.zeros(len(points), np.int32))
     parts = [merge_networks(tile.detections, classes, index) for index, tile in enumerate(tiles)]
-    found = rank(merge_tiles(points, tiles, parts, classes), classes, min(min_score, SURE_FURNITURE))
+    found = merge_tiles(points, tiles, parts, classes)
+    mark_down_stacked(found, classes, columns)
+    found = rank(found, classes, min(min_score, SURE_FURNITURE))
 
     standing = np.array([label not in {"window", "picture", "display"} for label in classes])[found.labels]
     tall = found.boxes[:, 2] + found.boxes[:, 5] / 2 > TALL_FURNITURE

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pointscene_core.data.simulator import Simulator
-    from pointscene_core.io.cloud import RawCloud
+    from pointscene_core.prepare.cloud import RawCloud
 
     if args.seed < 0:
         raise InputError(f"the seed must not be negative, but is {args.seed}")

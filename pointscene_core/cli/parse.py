@@ -9,23 +9,55 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pointscene_core.cli.wording import in_flags, printable
-from pointscene_core.errors import InputError
-from pointscene_core.options import METRES_PER_UNIT, MIN_SCORE, MODELS, UP_AXES
+from pointscene_core.errors import InputError, Setting
+from pointscene_core.options import MIN_SCORE, MODELS, ROBOT_RANGES, UP_AXES, Robot, metres_per_unit
 
 if TYPE_CHECKING:
-    from pointscene_core.io.cloud import RawCloud
     from pointscene_core.parser import SceneParser
+    from pointscene_core.prepare.cloud import RawCloud
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", type=Path, nargs="+", metavar="INPUT", help="PLY, PCD, LAS, LAZ, OBJ, GLB, XYZ, CSV, NPY or a bag")
+    add(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="PLY, PCD, LAS, LAZ, E57, OctoMap, a mesh, text, NPY or a bag",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="each input's files go to DIR/<its stem>/")
     add("--up", choices=("auto", *UP_AXES), default="auto", metavar="AXIS", help="auto, z, y, x, -z, -y or -x (auto)")
-    add("--units", choices=tuple(METRES_PER_UNIT), default="m", help="the input's units, which the results keep (m)")
+    add(
+        "--units",
+        type=_units,
+        default="m",
+        metavar="U",
+        help="m, cm, mm, ft, in, the metres in a unit, or auto for a scan without true scale; results keep them (m)",
+    )
     add("--distance-field", metavar="NAME", help="the field of signed distances, if the points are TSDF voxels")
     add("--topic", help="the map's topic, in a bag that has clouds on several")
+    for name, metavar, meaning in (
+        ("robot_height", "M", "things up to this many metres over the ground block the map"),
+        ("step_height", "M", "steps and things higher than this many metres block it"),
+        ("max_slope", "DEG", "so does ground steeper than this"),
+    ):
+        add(
+            in_flags(Setting(name)),
+            type=float,
+            default=getattr(Robot, name),
+            metavar=metavar,
+            help=f"{meaning} (%(default)s)",
+        )
     add_network_arguments(parser)
+
+
+def _units(text: str) -> str:
+    try:
+        metres_per_unit(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(error) from error
+    return text
 
 
 def add_network_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +72,8 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
 def load_parser(args: argparse.Namespace) -> "SceneParser":
     from pointscene_core.parser import SceneParser
 
-    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score)
+    robot = {name: value for name, value in vars(args).items() if name in ROBOT_RANGES}
+    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score, **robot)
 
 
 def run(args: argparse.Namespace) -> int:

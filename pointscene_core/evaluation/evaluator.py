@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from tqdm import tqdm
 
 from pointscene_core.data.sample import Sample, read_sample, sample_paths
@@ -62,12 +63,16 @@ def evaluate(
 
 
 def _parse(parser: SceneParser, sample: Sample) -> Prediction:
-    scene = parser.parse_level(sample.points)
+    scene = parser.parse(sample.points, up="z")
     objects, walls = scene.objects, scene.walls
     class_scores = np.zeros((len(objects), len(parser.classes)))
     for scores, item in zip(class_scores, objects, strict=True):
         scores[parser.classes.index(item.label)] = item.score
-    owners = scene.instances - 1  # a fresh scene numbers its objects from 1
+    rows = np.full(max((item.id for item in objects), default=0) + 1, -1)
+    rows[[item.id for item in objects]] = np.arange(len(objects))
+    owners = np.full(len(sample.points), -1)
+    if len(scene.points):  # each point takes the instance of the thinned point that stands for it
+        owners = rows[scene.instances[KDTree(scene.points, balanced_tree=False).query(sample.points)[1]]]
     found = Detections(object_rows(objects), class_scores, wall_rows(walls), np.array([w.score for w in walls]), owners)
     meshes = [mesh for item in objects if (mesh := scale_mesh(item.mesh, 1 / item.size))] if parser.mesher else None
     return Prediction(found, meshes, [polygon for room in scene.rooms for polygon in (room.floor, room.ceiling)])

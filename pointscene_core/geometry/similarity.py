@@ -1,5 +1,6 @@
 """Moving points and whole scenes between frames."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -49,6 +50,26 @@ def move_scene(scene: Scene, move: Similarity) -> Scene:
         metres_per_unit=scene.metres_per_unit / move.scale,
         floors=tuple(float(move.scale * height + up @ move.translation) for height in scene.floors),
         points=move_points(scene.points, move.matrix()),
+        footings=tuple(replace(footing, brinks=move.apply(footing.brinks)) for footing in scene.footings),
+    )
+
+
+def lift_scene(scene: Scene, lift: Callable[[np.ndarray], np.ndarray]) -> Scene:
+    """A z-up scene with each place [n, 3] raised by its `lift` [n]. Boxes stay upright, and so do walls' edges."""
+
+    def lifted(places: np.ndarray) -> np.ndarray:
+        places = np.array(places, np.float64).reshape(-1, 3)
+        places[:, 2] += lift(places)
+        return places
+
+    centers = lifted(np.array([item.center for item in scene.objects]))
+    corners = lifted(np.array([wall.corners for wall in scene.walls])).reshape(-1, 4, 3)
+    return replace(
+        scene,
+        objects=tuple(replace(item, center=center) for item, center in zip(scene.objects, centers, strict=True)),
+        walls=tuple(replace(wall, corners=own) for wall, own in zip(scene.walls, corners, strict=True)),
+        rooms=tuple(replace(room, floor=lifted(room.floor), ceiling=lifted(room.ceiling)) for room in scene.rooms),
+        points=lifted(scene.points),
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.tsdf import zero_crossing
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.tsdf import zero_crossing
 
 BLOCK_SIDE = 8  # voxels
 BLOCK_BYTES = BLOCK_SIDE**3 * 8  # a float32 distance and weight for each voxel

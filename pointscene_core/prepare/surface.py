@@ -1,15 +1,67 @@
-"""From what the caller holds to finite points on surfaces."""
+"""The stage `surface`: from what the caller holds to finite points that lie on surfaces."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, byte_colors
-from pointscene_core.io.limits import check_count
-from pointscene_core.io.tsdf import zero_crossing
+from pointscene_core.errors import InputError, NoRoomError, Setting
+from pointscene_core.geometry.points import spread_rows
+from pointscene_core.options import AUTO, Units, metres_per_unit
+from pointscene_core.prepare.cloud import RawCloud, byte_colors
+from pointscene_core.prepare.dust import find_dust
+from pointscene_core.prepare.lattice import find_lattice
+from pointscene_core.prepare.limits import check_count, check_precision
+from pointscene_core.prepare.tsdf import zero_crossing
 
 FARTHEST = 1e12  # a larger coordinate stands for "no return": the Earth is 1e10 mm across
+_BAND_LAYERS, _BAND_THICKNESS = 4.5, 0.22  # voxels and metres: a surface that is thicker by both is a TSDF's band
+USUAL_HEIGHT = 2.7  # metres, of a storey
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Finite `points` [N, 3] float64 in the caller's frame and units, and their `colors` [N, 3] uint8.
+
+    A unit is `scale` metres, which is only a first guess unless `has_scale`. `voxel` is the size, in those units, of
+    the mapper's voxels if the points are their centres, and 0 otherwise.
+    """
+
+    points: np.ndarray
+    colors: np.ndarray | None = None
+    scale: float = 1.0
+    has_scale: bool = True
+    voxel: float = 0.0
+
+
+def surface(points: Any, colors: Any = None, distances: Any = None, units: Units = "m") -> Surface:
+    """The surface in the arguments of `SceneParser.parse`, without invalid points and floating noise."""
+    scale, cloud = metres_per_unit(units), as_cloud(points, colors, distances)
+    if units != AUTO:
+        check_precision(cloud.points, scale)
+    cloud = surface_points(cloud)
+    points, colors = cloud.points, cloud.colors
+    scale = _rough_scale(points) if units == AUTO else scale
+    voxel, layers = find_lattice(points)
+    if layers > _BAND_LAYERS and layers * voxel * scale > _BAND_THICKNESS:
+        raise NoRoomError(
+            f"saw {len(points):,} voxels that fill a volume, {layers:.0f} or more deep, and no flat surface: "
+            "they look like a TSDF's, so name the field of their signed distances with ",
+            Setting("distance_field"),
+        )
+    if (dust := find_dust(points, scale)) is not None:
+        points, colors = points[~dust], colors if colors is None else colors[~dust]
+    return Surface(points, colors, scale, units != AUTO, voxel)
+
+
+def _rough_scale(points: np.ndarray) -> float:
+    """The metres in a unit if the cloud, in the direction in which it is thinnest, is as high as a storey."""
+    probe = points[spread_rows(len(points), 2000)]
+    probe = probe - np.median(probe, axis=0)
+    radii = np.linalg.norm(probe, axis=1)
+    probe = probe[radii <= np.percentile(radii, 95)]
+    low, high = np.percentile(probe @ np.linalg.eigh(probe.T @ probe)[1][:, 0], (2, 98))
+    return USUAL_HEIGHT / float(high - low) if high > low else 1.0
 
 
 def as_cloud(points: Any, colors: Any = None, distances: Any = None) -> RawCloud:

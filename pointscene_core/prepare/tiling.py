@@ -1,4 +1,4 @@
-"""Overlapping tiles of the size that the networks were trained on."""
+"""The stage `tile`: overlapping tiles of the size that the networks were trained on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,6 +40,24 @@ class TileGrid:
             for y0, y1 in pairwise((-np.inf, *self.ys, np.inf)):
                 if np.count_nonzero((core_y >= y0) & (core_y < y1)) >= FEWEST_POINTS:
                     yield (x0, y0, x1, y1), strip[(y >= y0 - OVERLAP) & (y < y1 + OVERLAP)]
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """One tile of a storey: the `core` that it answers for, and the `rows` [n] of the `storey`'s points in it."""
+
+    core: Core
+    rows: np.ndarray
+    storey: np.ndarray
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.storey if len(self.rows) == len(self.storey) else self.storey.take(self.rows, axis=0)
+
+
+def tile(points: np.ndarray, grid: TileGrid | None = None) -> list[Cut]:
+    """One tile for a room's `points` [N, 3] and many for a building's, along `grid` if one is given."""
+    return [Cut(core, rows, points) for core, rows in (grid or TileGrid().covering(points)).tiles(points)]
 
 
 def _seams(kept: tuple[float, ...], along: np.ndarray) -> tuple[float, ...]:

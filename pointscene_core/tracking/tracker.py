@@ -89,7 +89,7 @@ class Tracker:
         current = []
         for index, (wall, row) in enumerate(zip(walls, rows, strict=True)):
             track = known[matches[index]] if index in matches else Track(next(self._ids), row, wall.score)
-            track.row = row
+            track.row, track.lean = row, float(wall.corners[0, 2] - wall.corners[1, 2])
             track.found(wall.score)
             current.append(track)
         self._walls = list(dict.fromkeys(current + self._walls))
@@ -221,5 +221,7 @@ def _objects_of(tracks: Sequence[ObjectTrack], wall_ids: set[int]) -> tuple[Scen
 
 def _walls_of(tracks: Sequence[Track]) -> tuple[Wall, ...]:
     rows = np.array([track.row for track in tracks]).reshape(-1, 6)
-    parts = zip(tracks, wall_corners(rows), wall_normals(rows), strict=True)
+    quads = wall_corners(rows)
+    quads[..., 2] += np.outer([track.lean for track in tracks], (0.5, -0.5, -0.5, 0.5))
+    parts = zip(tracks, quads, wall_normals(rows), strict=True)
     return tuple(Wall(track.id, track.score, corners, normal) for track, corners, normal in parts)

@@ -21,13 +21,17 @@ _MATCHING_THICKNESS = 0.35
 
 @dataclass(eq=False)
 class Track:
-    """`row` is a box or a wall. `misses` counts the clouds since it was last found."""
+    """`row` is a box or a wall. `misses` counts the clouds since it was last found.
+
+    `lean` is how many metres higher a wall's end stands than its start, on sloping ground.
+    """
 
     id: int
     row: np.ndarray
     score: float
     hits: int = 0
     misses: int = 0
+    lean: float = 0.0
 
     def found(self, score: float) -> None:
         self.score += GAIN * (score - self.score)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from pointscene_core.assemble.storey import Tile, assemble_storey
+from pointscene_core.assemble.storey import assemble_storey
+from pointscene_core.assemble.tile import Tile
 from pointscene_core.geometry.boxes import box_corners, facing_like, object_rows, points_in_boxes, turn_about_z
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.models.detections import Detections
+from pointscene_core.prepare.columns import build_columns
 from pointscene_core.scene import LABELS, Mesh
 
 EVERYWHERE = (-np.inf, -np.inf, np.inf, np.inf)
@@ -27,7 +29,9 @@ def says(*findings, classes=LABELS, **more):
 
 
 def assemble(points, *networks, min_score=0.1, mesher=None, classes=LABELS):
-    return assemble_storey(points, [Tile(np.arange(len(points)), EVERYWHERE, networks)], classes, min_score, mesher)
+    return assemble_storey(
+        build_columns(points), [Tile(np.arange(len(points)), EVERYWHERE, networks)], classes, min_score, mesher
+    )
 
 
 def summary(scene):
@@ -177,7 +181,7 @@ def two_tiles(points, left, right):
         Tile(np.flatnonzero(x < 6), (-np.inf, -np.inf, 5, np.inf), (left,)),
         Tile(np.flatnonzero(x > 4), (5, -np.inf, np.inf, np.inf), (right,)),
     ]
-    return assemble_storey(points, tiles, LABELS, 0.1)
+    return assemble_storey(build_columns(points), tiles, LABELS, 0.1)
 
 
 def spanning(x0, x1, y=2.0):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from pointscene_core.assemble.columns import CELL
-from pointscene_core.assemble.storey import Tile, assemble_storey
+from pointscene_core.assemble.storey import assemble_storey
+from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.assignment import assign
 from pointscene_core.assemble.walls.graph import choose_walls
 from pointscene_core.assemble.walls.lines import Lines
@@ -13,6 +13,7 @@ from pointscene_core.evaluation.metrics.layout import wall_f1
 from pointscene_core.geometry.boxes import turn_about_z
 from pointscene_core.geometry.walls import wall_corners, wall_directions, wall_lengths, wall_normals, wall_rows
 from pointscene_core.models.detections import Detections
+from pointscene_core.prepare.columns import CELL, build_columns
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
 from pointscene_core.prepare.tiling import TileGrid
 
@@ -66,7 +67,9 @@ def found(walls=None, scores=None, boxes=()):
 
 
 def assemble(points, detections, label="cabinet"):
-    return assemble_storey(points, [Tile(np.arange(len(points)), EVERYWHERE, (detections,))], [label], 0.3)
+    return assemble_storey(
+        build_columns(points), [Tile(np.arange(len(points)), EVERYWHERE, (detections,))], [label], 0.3
+    )
 
 
 def assert_walls(scene, truth, tolerance=0.06):
@@ -188,7 +191,7 @@ def test_a_bent_corridor_of_many_tiles_has_four_walls():
         seen[:, 0:4:2] = seen[:, 0:4:2].clip(points[rows, 0].min(), points[rows, 0].max())
         seen[:, 1:4:2] += drift(seen[:, 0:4:2])
         tiles.append(Tile(rows, core, (found(*proposals(seen, seed)),)))  # with false walls where the tile ends
-    scene = assemble_storey(points, tiles, ["cabinet"], 0.3)
+    scene = assemble_storey(build_columns(points), tiles, ["cabinet"], 0.3)
     assert len(tiles) > 3
     assert_walls(scene, rows_of(corridor), 0.2)
     assert len(scene.rooms) == 1

@@ -17,6 +17,7 @@ from pointscene_core.evaluation.metrics.tables import format_report
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.shape.meshing import unit_box
 from pointscene_core.parser import SceneParser
+from pointscene_core.prepare.level.frame import find_level
 from pointscene_core.scene import LABELS
 
 
@@ -49,12 +50,21 @@ class Oracle:
         self.sample, self.spoil = sample, spoil
 
     def detect(self, points):
-        truth = self.sample
+        """The parser hands over its level frame."""
+        move, truth = find_level(self.sample.points.astype(float), "z").to_level, self.sample
+        boxes, walls = truth.boxes.astype(float), truth.walls.astype(float)
+        boxes[:, :3], boxes[:, 6] = move.apply(boxes[:, :3]), boxes[:, 6] + np.arctan2(*move.rotation[1::-1, 0])
+        for end in (0, 2):
+            walls[:, end : end + 2] = move.apply(np.insert(walls[:, end : end + 2], 2, 0, axis=1))[:, :2]
+        return self._answer(replace(truth, points=move.apply(truth.points), boxes=boxes, walls=walls), points)
+
+    def detect_raw(self, points):
+        return self._answer(self.sample, points)
+
+    def _answer(self, truth, points):
         owners = truth.instances[KDTree(truth.points).query(points)[1]]
         scores, codes = 0.95 * np.eye(len(LABELS))[truth.labels], truth.shapes[:, None] + 1.0
         return self.spoil(Detections(truth.boxes.copy(), scores, truth.walls, np.ones(len(truth.walls)), owners, codes))
-
-    detect_raw = detect
 
     def start(self, points):
         return lambda: self.detect(points)

@@ -13,7 +13,7 @@ from pointscene_core.geometry.walls import walls_from_rows
 from pointscene_core.io.writers import save
 from pointscene_core.io.writers.colors import label_color
 from pointscene_core.io.writers.scene_json import scene_json
-from pointscene_core.io.writers.summary import caution, summary
+from pointscene_core.io.writers.summary import summary
 from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
 
 FILES = {"scene.json", "scene.glb", "plan.png", "points.ply"}
@@ -103,18 +103,14 @@ def test_a_failed_save_leaves_the_older_files(scene, tmp_path, monkeypatch):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_the_summary_gives_metres_and_doubts_a_wrong_scale(scene):
+def test_the_summary_gives_metres(scene):
     assert "20.0 sq m, 2.50 m high, 4 walls" in "\n".join(summary(move_scene(scene, Similarity(scale=100.0))))
-    in_feet = replace(move_scene(scene, Similarity(scale=3.28)), metres_per_unit=1.0)
-    assert "--units" in "\n".join(summary(in_feet))
 
 
-def test_a_scene_that_nothing_confirms_carries_a_caution(scene):
-    on_its_side = Similarity(Rotation.from_euler("x", -90, degrees=True).as_matrix())
-    bare = replace(scene, objects=scene.objects[1:])
-    assert not any(map(caution, (scene, bare, move_scene(scene, on_its_side), Scene())))
-    assert "which way is up" in json.loads(scene_json(move_scene(bare, on_its_side)))["caution"]
-    assert "indoors" in caution(replace(bare, rooms=()))
+def test_a_caution_is_shown_and_stored(scene, tmp_path):
+    doubted = replace(scene, report=Report(caution="no floor was seen"))
+    save_scene(doubted, tmp_path)
+    assert read_scene(tmp_path / "scene.json").report.caution == "no floor was seen" in summary(doubted)
 
 
 def test_the_summary_says_how_much_of_a_room_has_no_wall(scene):

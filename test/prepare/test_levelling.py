@@ -3,27 +3,17 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from places import box
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.formats import read_cloud
-from pointscene_core.io.tsdf import zero_crossing
 from pointscene_core.options import UP_AXES
 from pointscene_core.prepare.level.frame import NoRoomError, find_level
 from pointscene_core.prepare.level.storeys import split_storeys
-from pointscene_core.prepare.surface import surface_points
+from pointscene_core.prepare.surface import surface, surface_points
 from pointscene_core.prepare.thinning import thin
 from pointscene_core.prepare.tiling import TILE, TileGrid
-
-
-def box(low, high, density=700, faces=range(6)):
-    """Points on the faces -x, -y, -z, +x, +y, +z of a box."""
-    random, size, parts = np.random.default_rng(0), np.subtract(high, low), []
-    for face in faces:
-        points = random.uniform(low, high, (int(density * np.delete(size, face % 3).prod()), 3))
-        points[:, face % 3] = (low, high)[face // 3][face % 3]
-        parts.append(points)
-    return np.concatenate(parts)
+from pointscene_core.prepare.tsdf import zero_crossing
 
 
 @pytest.fixture(scope="module")
@@ -75,8 +65,8 @@ def test_the_same_room_in_another_frame_gets_the_same_voxels(rooms, seed):
     room = rooms[seed]
     turn = Rotation.from_euler("zx", (seed * 77 + 31, 29), degrees=True)
     moved = (turn.apply(room) + np.array([5e5, -4e6, 300])) * 1000
-    (expected,) = split_storeys(RawCloud(room), find_level(room, "z"))
-    (found,) = split_storeys(RawCloud(moved), find_level(moved, "z", "mm"))
+    (expected,) = split_storeys(surface(room), find_level(room, "z"))
+    (found,) = split_storeys(surface(moved, units="mm"), find_level(moved, "z", 0.001))
     assert np.mean(KDTree(found.points).query(expected.points)[0] < 0.002) > 0.97
 
 
@@ -103,7 +93,7 @@ def test_a_bed_is_not_taken_for_a_floor_that_was_hardly_seen(bedroom, seen, tole
 
 def test_reflections_under_the_floor_are_dropped(bedroom):
     points = np.concatenate([bedroom, box((2, 2, -2.6), (3, 3, -1), 300)])
-    (storey,) = split_storeys(RawCloud(points), find_level(points, "z"))
+    (storey,) = split_storeys(surface(points), find_level(points, "z"))
     assert storey.points[:, 2].min() == pytest.approx(0, abs=0.01)
     assert storey.points[:, 2].max() == pytest.approx(2.6, abs=0.01)
 
@@ -116,7 +106,7 @@ def test_storeys_begin_on_top_of_their_slab(bedroom, slab):
     )
     frame = find_level(points)
     np.testing.assert_allclose(frame.floors, heights, atol=0.015)
-    for storey in split_storeys(RawCloud(points), frame):
+    for storey in split_storeys(surface(points), frame):
         assert storey.points[:, 2].max() == pytest.approx(2.6, abs=0.02)
 
 

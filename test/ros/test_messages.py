@@ -8,15 +8,19 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
 
 from builtin_interfaces.msg import Time
+from nav_msgs.msg import OccupancyGrid
 from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
+from pointscene_core.assemble.floor_plan import FloorPlan
+from pointscene_core.errors import Message, Setting
 from pointscene_core.geometry.walls import walls_from_rows
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_core.scene import Mesh, Room, Scene, SceneObject
 from pointscene_ros.clouds import cloud_message
+from pointscene_ros.messages import floor_plan_message
 from pointscene_ros.parameters import in_ros_terms
 from pointscene_ros.scene_topics import scene_topics
 
@@ -42,8 +46,8 @@ def scene():
     return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=instances)
 
 
-def received(topic, scene, header=HEADER, **options):
-    kind, convert = scene_topics(**options)[topic]
+def received(topic, scene, header=HEADER):
+    kind, convert = scene_topics()[topic]
     message = convert(scene, header)
     return deserialize_message(message if isinstance(message, bytes) else serialize_message(message), kind)
 
@@ -103,16 +107,14 @@ def test_instances_carry_ids_and_colours(scene):
     assert len(np.unique(cloud.colors, axis=0)) == 2
 
 
-def test_the_floor_plan_blocks_the_cell_under_an_obstacle(scene):
-    plan = received("floor_plan", scene)
-    cells = np.reshape(plan.data, (plan.info.height, plan.info.width))
-    assert cells.shape == (40, 60)
-    assert np.argwhere(cells).tolist() == [[30, 20]]
-    assert xyz(plan.info.origin.position) == pytest.approx([0, 0, 0])
-
-
-def test_a_storey_that_is_not_there_is_unknown(scene):
-    assert list(received("floor_plan", scene, storey=1).data) == list(received("floor_plan", Scene()).data) == [-1]
+def test_a_floor_plan_that_was_turned_upright_keeps_its_place_in_the_frame():
+    turn = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # from y up
+    plan = FloorPlan(np.int8([[0, 100, -1], [0, 0, 0]]), 0.05, np.array([1.0, 2.0, 0.5]), turn)
+    message = deserialize_message(serialize_message(floor_plan_message(plan, HEADER)), OccupancyGrid)
+    assert (message.info.width, message.info.height, list(message.data)) == (3, 2, [0, 100, -1, 0, 0, 0])
+    origin = message.info.origin
+    assert xyz(origin.position) == pytest.approx([1, 0.5, -2])
+    assert xyz(origin.orientation) / origin.orientation.w == pytest.approx([-1, 0, 0])
 
 
 def test_detections(scene):
@@ -134,5 +136,5 @@ def test_a_cloud_is_float32_unless_that_would_lose_millimetres(offset, step):
     assert np.array_equal(got.distances, sent.distances)
 
 
-def test_hints_name_parameters_instead_of_flags():
-    assert in_ros_terms("lower --min-score, not a--b") == "lower the parameter min_score, not a--b"
+def test_hints_name_parameters():
+    assert in_ros_terms(Message("--a.ply: lower ", Setting("min_score"))) == "--a.ply: lower the parameter min_score"

@@ -15,6 +15,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TransformStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParametersAtomically
 from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -22,13 +23,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.io.cloud import RawCloud
+from places import box
 from pointscene_core.io.readers.pointcloud2 import decode
 from pointscene_core.parser import SceneParser
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.msg import Scene
 from pointscene_ros.output import LATCHED
-from pointscene_ros.scene_topics import scene_topics
+from pointscene_ros.scene_topics import topic_types
 from pointscene_ros.srv import SaveScene
 
 CLOCK = itertools.count(1000)
@@ -134,11 +136,11 @@ def test_a_stored_map_is_parsed_once_on_activating(client):
 
 @pytest.mark.parametrize("heard_an_earlier_one", [False, True])
 def test_late_subscribers_get_the_last_scene_and_no_older_one(client, furnished_points, heard_an_earlier_one):
-    graph, topics = client.graph, scene_topics()
-    others = {name: kind for name, (kind, _) in topics.items() if name != "scene"}
+    graph, topics = client.graph, topic_types()
+    others = {name: kind for name, kind in topics.items() if name != "scene"}
     if heard_an_earlier_one:
         early = [graph.listen(kind, f"scene_parser/{name}") for name, kind in others.items()]
-        client.parse(cloud(SPECK))
+        client.parse(cloud(furnished_points))
         graph.until(lambda: all(early))
         for subscription in list(graph.node.subscriptions)[-len(early) :]:
             graph.node.destroy_subscription(subscription)
@@ -253,6 +255,68 @@ def test_a_tsdf_in_centimetres_becomes_its_surface_in_metres(client):
     points = decode(client.graph.until(lambda: [each for each in parsed if each.header.stamp == stamp])[0]).points
     assert len(points) > 5000
     assert np.abs(np.minimum(points, (4, 3, 2.5) - points).min(1)).max() < 0.03
+
+
+def test_a_withheld_scene_turns_the_plan_unknown_and_odom_is_a_warning(client, furnished_points):
+    assert transition(client.graph, "deactivate") and transition(client.graph, "activate")
+    plans = client.graph.listen(OccupancyGrid, "scene_parser/floor_plan")
+    client.parse(cloud(SPECK))
+    client.graph.spin(0.5)
+    assert not plans  # no placeholder
+    client.parse(cloud(furnished_points, frame="odom"))
+    first = client.graph.until(lambda: plans)[0]
+    assert first.header.frame_id == "odom" and {0, 100} <= set(first.data)
+    assert (
+        client.graph.status("scene_parser", "set the parameter target_frame to map")[0].level == DiagnosticStatus.WARN
+    )
+    client.parse(cloud(furnished_points * 2, frame="odom"))
+    second = client.graph.until(lambda: plans[1:])[0]
+    assert (second.info.width, second.info.origin, set(second.data)) == (first.info.width, first.info.origin, {-1})
+
+
+def two_storeys():
+    return np.concatenate([box((0, 0, 0), (4, 4, 2.6)), box((0, 0, 2.9), (7, 4, 5.5))])
+
+
+def test_the_plan_is_of_the_largest_storey_unless_one_is_named(client):
+    plans = client.graph.listen(OccupancyGrid, "scene_parser/floor_plan")
+    for storey, height in ((0, 0.0), (-1, 2.9)):
+        assert set_parameters(client.graph, storey=storey, robot_frame="nobody").successful
+        stamp = client.parse(cloud(two_storeys())).header.stamp
+        (plan,) = client.graph.until(lambda stamp=stamp: [plan for plan in plans if plan.header.stamp == stamp])
+        assert plan.info.origin.position.z == pytest.approx(height, abs=0.03)
+
+
+def test_the_plan_follows_the_robot_from_storey_to_storey(client):
+    tf2_ros = pytest.importorskip("tf2_ros", reason="tf2_ros comes with a ROS installation")
+    plans, tf = (
+        client.graph.listen(OccupancyGrid, "scene_parser/floor_plan"),
+        tf2_ros.TransformBroadcaster(client.graph.node),
+    )
+    assert set_parameters(client.graph, robot_frame="base_link").successful
+    client.parse(cloud(two_storeys()))
+    for height in (0.0, 2.9):
+
+        def announce(height=height):
+            place = TransformStamped(
+                header=Header(stamp=Time(sec=next(CLOCK)), frame_id="map"), child_frame_id="base_link"
+            )
+            place.transform.translation.z = height + 0.1
+            tf.sendTransform(place)
+
+        client.graph.until(
+            lambda height=height: plans and abs(plans[-1].info.origin.position.z - height) < 0.03, announce
+        )
+
+
+def test_an_active_node_keeps_a_bond_for_nav2s_lifecycle_manager(client):
+    status = pytest.importorskip("bond.msg", reason="bond comes with a ROS installation").Status
+    beats = []
+    client.graph.node.create_subscription(status, "bond", beats.append, 100)
+    assert client.graph.until(lambda: beats)[0].id == "scene_parser" and beats[0].active
+    assert transition(client.graph, "deactivate")
+    client.graph.until(lambda: not beats[-1].active)
+    assert transition(client.graph, "activate")
 
 
 def test_an_unknown_frame_is_reported(client):

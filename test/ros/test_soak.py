@@ -11,9 +11,9 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from pointscene_core.geometry.boxes import turn_about_z
-from pointscene_core.io.cloud import RawCloud
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
-from pointscene_ros.scene_topics import scene_topics
+from pointscene_ros.scene_topics import topic_types
 
 CLOUDS = 1000
 
@@ -40,8 +40,8 @@ def test_a_thousand_clouds_one_in_ten_broken_and_too_fast(graph, simulator, furn
     rooms, rng = [simulator.room(seed, "headset").points for seed in furnished_seeds], np.random.default_rng(0)
     node = graph.start("scene_parser")
     publisher = graph.publisher(PointCloud2, "cloud")
-    scenes = graph.listen(scene_topics()["scene"][0], "scene_parser/scene")
-    for name, (kind, _) in scene_topics().items():
+    scenes = graph.listen(topic_types()["scene"], "scene_parser/scene")
+    for name, kind in topic_types().items():
         graph.node.create_subscription(kind, f"scene_parser/{name}", lambda _: None, 1, raw=True)
 
     def publish(second, broken=False):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from pointscene_core.assemble.columns import BLOCK, CELL, Columns
 from pointscene_core.assemble.objects.merging import Candidates
 from pointscene_core.assemble.objects.placement import WALL_SKIN
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.geometry.boxes import box_bounds
+from pointscene_core.prepare.columns import BLOCK, CELL, Columns
 
 MASK_MARGIN, BOX_MARGIN = 0.2, 0.02  # metres outside its box at which an object may own a point
 MIN_POINTS = 8  # with fewer, an object tries the next way of getting some

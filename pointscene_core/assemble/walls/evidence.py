@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from pointscene_core.assemble.columns import ABOVE_FLOOR, CELL, LAYER, TOP_LAYER, Columns, cell_at, count_layers
+from pointscene_core.prepare.columns import ABOVE_FLOOR, CELL, LAYER, TOP_LAYER, Columns, cell_at, count_layers
 
 LOWEST_CEILING, USUAL_CEILING = 2.1, 2.6  # metres
 _SIDEWAYS, _FAR = 5, 8  # cells: to either side that a wall takes for itself, and into the room that it looks

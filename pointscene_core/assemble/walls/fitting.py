@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from pointscene_core.assemble.columns import ABOVE_FLOOR, CELL, Columns, cell_at, count_layers
 from pointscene_core.geometry.walls import wall_lengths
+from pointscene_core.prepare.columns import ABOVE_FLOOR, CELL, Columns, cell_at, count_layers
 
 SEARCH = 0.3  # metres to either side
 MAX_SLOPE = 0.2  # of the fitted line against the given one

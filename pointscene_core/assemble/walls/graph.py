@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.assemble.columns import CELL
 from pointscene_core.assemble.walls.assignment import assign
 from pointscene_core.assemble.walls.lines import COST, REACH, SAME_DIRECTION, Lines
 from pointscene_core.geometry.pairs import near_pairs, near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
+from pointscene_core.prepare.columns import CELL
 
 # In the units of `Lines.worth` times metres. Corners that are not square cost more, sharp ones most.
 LOOSE_END, CORNER, JOG, THROUGH = 0.3, 0.06, 0.25, 0.1

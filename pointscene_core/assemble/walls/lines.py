@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.assemble.columns import CELL, Columns
 from pointscene_core.assemble.walls.evidence import spread, survey
 from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
+from pointscene_core.prepare.columns import CELL, Columns
 
 REACH = 1.5  # metres by which a line may be extended to a corner
 SAME_LINE = 0.12  # metres: a smaller step between two pieces is a bump in one wall

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointscene_core.assemble.columns import CELL, Columns
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.evidence import spread, survey
 from pointscene_core.assemble.walls.fitting import fit_walls
 from pointscene_core.assemble.walls.graph import CORNER, choose_walls
 from pointscene_core.assemble.walls.lines import SAME_LINE, Pieces, build_lines
-from pointscene_core.assemble.walls.tracing import tall_columns, trace_walls
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
+from pointscene_core.prepare.columns import CELL, Columns
+from pointscene_core.prepare.tracing import tall_columns, trace_walls
 
 MIN_PROPOSAL_SCORE = 0.3
 MAX_PROPOSAL_LENGTH = 30.0  # metres: far more than a tile

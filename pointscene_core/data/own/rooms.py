@@ -9,14 +9,12 @@ import numpy as np
 from pointscene_core.data.own.labels import Labels
 from pointscene_core.data.sample import Sample
 from pointscene_core.geometry.boxes import object_rows, points_in_boxes, turn_about_z
-from pointscene_core.geometry.similarity import Similarity, upright_rotation
+from pointscene_core.geometry.similarity import Similarity, lift_scene, upright_rotation
 from pointscene_core.geometry.walls import wall_rows
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.formats import read_cloud
-from pointscene_core.options import METRES_PER_UNIT
 from pointscene_core.prepare.level.frame import find_level
 from pointscene_core.prepare.level.storeys import Storey, split_storeys
-from pointscene_core.prepare.surface import as_cloud, surface_points
+from pointscene_core.prepare.surface import as_cloud, surface, surface_points
 
 MARGIN = 0.03  # metres around a box within which points are its object's
 SKIN = 0.04  # metres from the floor or a wall within which points are that surface's
@@ -34,13 +32,12 @@ class LevelRoom:
 def level_rooms(path: Path, labels: Labels) -> list[LevelRoom]:
     """The storeys of the cloud in `path`. If it has several, their names are numbered from the lowest."""
     scale = labels.scene.metres_per_unit
-    units = min(METRES_PER_UNIT, key=lambda name: abs(np.log(METRES_PER_UNIT[name] / scale)))
     upright = Similarity(upright_rotation(labels.scene.up), scale=scale)
-    cloud = RawCloud(upright.apply(surface_points(as_cloud(read_cloud(path, units=units).points)).points))
+    cloud = surface(upright.apply(surface_points(as_cloud(read_cloud(path, units=str(scale)).points)).points))
     frame = find_level(cloud.points, "z")
     storeys, labels = split_storeys(cloud, frame), labels.moved(upright).moved(frame.to_level)
     names = [path.stem] if len(storeys) == 1 else [f"{path.stem}.storey{k}" for k in range(len(storeys))]
-    cuts = [-np.inf, *frame.floors[1:], np.inf]
+    cuts = [-np.inf, *(storey.ground.floor for storey in storeys[1:]), np.inf]
     return [
         LevelRoom(name, storey.points, _on_storey(labels, storey, *cuts[k : k + 2]))
         for k, (name, storey) in enumerate(zip(names, storeys, strict=True))
@@ -82,5 +79,5 @@ def wall_slabs(walls: np.ndarray, near: float, far: float) -> np.ndarray:
 def _on_storey(labels: Labels, storey: Storey, bottom: float, top: float) -> Labels:
     objects = tuple(item for item in labels.scene.objects if bottom <= item.center[2] < top)
     walls = tuple(wall for wall in labels.scene.walls if bottom <= wall.corners[:, 2].mean() < top)
-    own = Labels(replace(labels.scene, objects=objects, walls=walls), labels.ignore)
-    return own.moved(Similarity(translation=np.array([0, 0, -storey.floor])))
+    own = replace(labels.scene, objects=objects, walls=walls)
+    return Labels(*(lift_scene(scene, lambda places: -storey.ground.at(places)) for scene in (own, labels.ignore)))

@@ -10,10 +10,10 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 from pointscene_core.errors import InputError, Setting
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.bag_storage import POINT_CLOUD, Bag, Batch, Stored, bag_files, unpacked
 from pointscene_core.io.readers.pointcloud2 import decode
 from pointscene_core.io.readers.scans import added_up, is_fixed, is_map
+from pointscene_core.prepare.cloud import RawCloud
 
 Item = TypeVar("Item")
 

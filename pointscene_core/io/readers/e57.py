@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, byte_colors, joined
-from pointscene_core.io.limits import check_complete, check_count
+from pointscene_core.prepare.cloud import RawCloud, byte_colors, joined
+from pointscene_core.prepare.limits import check_complete, check_count
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, byte_colors
+from pointscene_core.prepare.cloud import RawCloud, byte_colors
 
 _CHANNELS = (("red", "green", "blue"), ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue"))
 PACKED_COLORS = ("rgb", "rgba")  # PCL's 0xAARRGGBB, declared as a float or an integer

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import MAX_FILE_BYTES, check_count, check_not_degrees, check_precision
 from pointscene_core.io.readers.fields import from_columns
 from pointscene_core.io.readers.octomap import read_octomap
 from pointscene_core.io.readers.pcd import read_pcd
 from pointscene_core.io.readers.ply import read_ply
 from pointscene_core.io.readers.text import read_text
 from pointscene_core.options import metres_per_unit
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import MAX_FILE_BYTES, check_count, check_not_degrees, check_precision
 
 WITHOUT_FIELDS = (".obj", ".glb", ".gltf", ".stl", ".e57", ".bt", ".ot")
 TEXTS = (".xyz", ".csv", ".tsv", ".txt", ".pts", ".asc", ".xyzn", ".xyzrgb")

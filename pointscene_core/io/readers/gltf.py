@@ -9,11 +9,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, byte_colors
-from pointscene_core.io.limits import check_count
 from pointscene_core.io.readers.fields import opaque
 from pointscene_core.io.readers.gltf_file import GltfFile
 from pointscene_core.io.readers.surfaces import Surface, fan_triangles, mesh_cloud, strip_triangles
+from pointscene_core.prepare.cloud import RawCloud, byte_colors
+from pointscene_core.prepare.limits import check_count
 
 Entry = dict[str, Any]
 

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.limits import check_complete, check_count
+from pointscene_core.prepare.limits import check_complete, check_count
 
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}

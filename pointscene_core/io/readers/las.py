@@ -13,10 +13,10 @@ import lazrs
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import check_complete, check_count
 from pointscene_core.io.readers.fields import from_columns
 from pointscene_core.io.readers.layout import bytes_left
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import check_complete, check_count
 
 # GeoTIFF keys
 _HORIZONTAL_UNIT, _VERTICAL_SYSTEM, _VERTICAL_UNIT = 3076, 4096, 4099

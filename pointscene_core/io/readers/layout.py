@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.limits import check_complete
+from pointscene_core.prepare.limits import check_complete
 
 _LONGEST_HEADER = 1 << 18  # bytes
 _BLOCK = 1 << 20  # characters that are tidied at a time

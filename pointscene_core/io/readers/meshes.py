@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
-from pointscene_core.io.cloud import RawCloud
 from pointscene_core.io.readers.surfaces import Surface, mesh_cloud
+from pointscene_core.prepare.cloud import RawCloud
 
 logging.getLogger("trimesh").setLevel(logging.ERROR)  # a missing texture is no matter
 

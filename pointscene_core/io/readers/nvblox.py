@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
+from pointscene_core.prepare.cloud import RawCloud
 
 BlockIndex = tuple[int, ...]
 

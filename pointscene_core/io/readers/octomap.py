@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import check_count
 from pointscene_core.io.readers.layout import read_header
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import check_count
 
 _DEPTH = 16
 _OCCUPIED, _INNER = 2, 3  # in a .bt file, which has two bits for each child

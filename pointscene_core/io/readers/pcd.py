@@ -10,10 +10,10 @@ import lzf
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import check_complete, check_count
 from pointscene_core.io.readers.fields import PACKED_COLORS, from_columns
 from pointscene_core.io.readers.layout import binary_rows, bytes_left, read_header, text_lines, text_rows
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import check_complete, check_count
 
 _PADDING = "_"
 _TYPES = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f2", "f4", "f8"}

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import check_count
 from pointscene_core.io.readers.fields import from_columns, opaque
 from pointscene_core.io.readers.ply_elements import read_elements, read_tables
 from pointscene_core.io.readers.surfaces import Surface, fan_triangles, sample_surfaces, strip_triangles
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import check_count
 
 _CORNERS = ("vertex_indices", "vertex_index")
 _FIRST_HARMONIC = 0.2820948  # 1 / sqrt(4 pi): a splat's colour is a half plus this times its f_dc

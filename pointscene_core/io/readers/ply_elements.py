@@ -10,8 +10,8 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.limits import check_complete
 from pointscene_core.io.readers.layout import binary_rows, read_header, text_lines, text_rows
+from pointscene_core.prepare.limits import check_complete
 
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, byte_colors
-from pointscene_core.io.limits import check_count
+from pointscene_core.prepare.cloud import RawCloud, byte_colors
+from pointscene_core.prepare.limits import check_count
 
 # PointField.datatype, as NumPy spells it.
 DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "u1"}

@@ -6,8 +6,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from pointscene_core.io.cloud import RawCloud, joined
-from pointscene_core.io.limits import check_count
+from pointscene_core.prepare.cloud import RawCloud, joined
+from pointscene_core.prepare.limits import check_count
 
 _NEAR = 0.04  # metres that a map's points may shift from one cloud to a later one
 _KEPT = 0.9  # the share of its points that a map keeps, where a moving sensor sees others

@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud, joined
-from pointscene_core.io.limits import UNITS_HINT
+from pointscene_core.prepare.cloud import RawCloud, joined
+from pointscene_core.prepare.limits import UNITS_HINT
 
 DENSITY = 2500  # points a square metre: four for each voxel that the networks see
 _MOST_SAMPLES = 10_000_000

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
-from pointscene_core.io.limits import MAX_POINTS, check_count
 from pointscene_core.io.readers.fields import from_columns
 from pointscene_core.io.readers.text_columns import header_names, leading_labels, named_columns
+from pointscene_core.prepare.cloud import RawCloud
+from pointscene_core.prepare.limits import MAX_POINTS, check_count
 
 _PREAMBLE = 100  # lines before the first point, at most
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)

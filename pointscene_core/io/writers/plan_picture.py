@@ -14,7 +14,7 @@ from pointscene_core.geometry.similarity import Similarity, move_scene, upright_
 from pointscene_core.geometry.walls import wall_directions, wall_lengths, wall_rows
 from pointscene_core.io.writers.colors import Color, label_color
 from pointscene_core.io.writers.sheet import INK, MARGIN, PAPER, Sheet, font, mix
-from pointscene_core.io.writers.summary import caution, floor_area, headline
+from pointscene_core.io.writers.summary import floor_area, headline
 from pointscene_core.scene import OPENINGS, Scene, SceneObject, Wall
 
 WALL_THICKNESS = 0.12  # metres, as drawn
@@ -27,7 +27,7 @@ _LIGHT = np.array([-0.35, 0.45, 0.82])
 
 
 def plan_png(scene: Scene) -> bytes:
-    parts = [_heading(headline(scene), scene.report.why_empty or caution(scene))]
+    parts = [_heading(headline(scene), scene.report.why_empty or scene.report.caution)]
     scene = _squared(scene)
     scanned = np.quantile(scene.points, (0.002, 0.998), axis=0) if len(scene.points) else scene.points
     drawn = np.concatenate([scanned, *box_corners(object_rows(scene.objects)), *(w.corners for w in scene.walls)])
@@ -37,7 +37,7 @@ def plan_png(scene: Scene) -> bytes:
         scale = float(np.clip(_LEGIBLE_SCALE, _ROOM_PIXELS / side, _BUILDING_PIXELS / side)) / len(floors) ** 0.4
         for storey in reversed(range(len(floors))):
             sheet = Sheet(low, high, scale, _WIDTH)
-            _draw_storey(sheet, _storey_of(scene, floors, storey), floors[storey])
+            _draw_storey(sheet, _storey_of(scene, floors, storey))
             parts += [_heading("", f"Storey {storey}")] * (len(floors) > 1) + [sheet.finished()]
         parts.append(_legend(scene, scale, parts[-1].width))
     page = Image.new("RGB", (max(part.width for part in parts), sum(part.height for part in parts)), PAPER)
@@ -56,20 +56,24 @@ def _squared(scene: Scene) -> Scene:
 
 
 def _storey_of(scene: Scene, floors: tuple[float, ...], storey: int) -> Scene:
+    """One storey of an upright scene. The z of its points is their height over the ground."""
     bottom, top = (-np.inf, *floors[1:], np.inf)[storey : storey + 2]
-    above_floor = scene.points[:, 2] - floors[storey]
+    points = scene.points - (0, 0, floors[storey])
+    if scene.footings:
+        points = points[scene.rows_of(storey)]
+        points[:, 2] = scene.footings[storey].heights
     return Scene(
         objects=tuple(item for item in scene.objects if bottom <= item.center[2] < top),
         walls=tuple(wall for wall in scene.walls if bottom <= wall.corners[:, 2].mean() < top),
         rooms=tuple(room for room in scene.rooms if room.storey == storey),
-        points=scene.points[(above_floor > -0.1) & (above_floor < 1.9)],
+        points=points[(points[:, 2] > -0.1) & (points[:, 2] < 1.9)],
     )
 
 
-def _draw_storey(sheet: Sheet, scene: Scene, floor: float) -> None:
+def _draw_storey(sheet: Sheet, scene: Scene) -> None:
     for room in scene.rooms:
         sheet.fill(room.floor, _FLOOR)
-    standing = scene.points[:, 2] > floor + 0.1
+    standing = scene.points[:, 2] > 0.1
     sheet.stipple(scene.points[~standing], 0.12, (196, 186, 166), 0.22)
     sheet.stipple(scene.points[standing], 0.04, _FAINT, 0.5)
     walls = {wall.id: wall for wall in scene.walls}

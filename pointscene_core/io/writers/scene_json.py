@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.writers.summary import caution
 from pointscene_core.scene import Report, Room, Scene, SceneObject, Wall
 
 FORMAT = 1
@@ -38,7 +37,8 @@ def scene_json(scene: Scene) -> str:
     # `floors` are distances along `up`, so far from the origin they need every digit of it.
     head = {"format": FORMAT, "up": _rounded(scene.up, 15), "metres_per_unit": _rounded(scene.metres_per_unit, 12)}
     head |= {"floors": _rounded(scene.floors)} | ({"why_empty": why} if (why := scene.report.why_empty) else {})
-    head |= {"caution": note} if (note := caution(scene)) else {}
+    head |= {"caution": note} if (note := scene.report.caution) else {}
+    head |= {"least_step": _rounded(step, 3)} if (step := scene.report.least_step) else {}
     entries = [f'"{key}": {json.dumps(value)}' for key, value in head.items()]
     for key, rows in (("objects", objects), ("walls", walls), ("rooms", rooms)):
         lines = ",".join(f"\n    {json.dumps(row, allow_nan=False)}" for row in rows)
@@ -62,7 +62,11 @@ def read_scene(path: Path | str) -> Scene:
             up=_array(stored, "up", 3),
             metres_per_unit=_number(stored, "metres_per_unit"),
             floors=tuple(_array(stored, "floors", len(stored["floors"])).tolist()) if "floors" in stored else (),
-            report=Report(why_empty=stored.get("why_empty", "")),
+            report=Report(
+                why_empty=stored.get("why_empty", ""),
+                caution=stored.get("caution", ""),
+                least_step=_number(stored, "least_step") if "least_step" in stored else 0.0,
+            ),
         )
     except KeyError as error:
         raise InputError(f"cannot read the scene {path}: the key {error} is missing") from error

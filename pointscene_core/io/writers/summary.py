@@ -4,11 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from pointscene_core.scene import IN_WALL, Room, Scene
+from pointscene_core.scene import Room, Scene
 
 _LISTED = 40  # a scene with more objects gets counts alone
-_USUAL_HEIGHT = (1.0, 7.0)  # metres, of the tallest wall
-_SURE = 0.8  # the score of an object that could hardly be one on its side
 _OPEN = 0.5  # metres of a room's outline without a wall
 
 
@@ -27,25 +25,6 @@ def headline(scene: Scene) -> str:
     return ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
 
 
-def caution(scene: Scene) -> str:
-    """Why a scene that is not empty may be wrong as a whole, or "" if it looks like the inside of a building."""
-    if scene.report.caution:
-        return scene.report.caution
-    heights = [np.linalg.norm(wall.corners[3] - wall.corners[0]) * scene.metres_per_unit for wall in scene.walls]
-    if heights and not _USUAL_HEIGHT[0] < max(heights) < _USUAL_HEIGHT[1]:
-        return (
-            f"the tallest wall is {max(heights):.1f} m high: "
-            "check --units, --up and that the scan is indoors and has true scale"
-        )
-    if not (scene.objects or scene.walls) or any(o.score >= _SURE and o.label not in IN_WALL for o in scene.objects):
-        return ""
-    if not scene.rooms:
-        return "there is neither a room nor clear furniture: check --up, and that the scan is indoors"
-    if scene.up[2] < np.abs(scene.up).max():  # not +z
-        return "no furniture is clear enough to confirm which way is up: check it, and the scan's scale"
-    return ""
-
-
 def summary(scene: Scene) -> list[str]:
     """Lines to go under the headline: the frame that was found, the rooms and the objects. Sizes are in metres."""
     if scene.report.why_empty:
@@ -55,7 +34,9 @@ def summary(scene: Scene) -> list[str]:
         f"up is {'-+'[int(scene.up[axis] > 0)]}{'xyz'[axis]}, tilted {scene.report.tilt_degrees:.1f} degrees; "
         f"parsed in {sum(scene.report.seconds.values()):.2f} s on {scene.report.device}"
     ]
-    lines += [note] if (note := caution(scene)) else []
+    lines += [scene.report.caution] if scene.report.caution else []
+    if scene.footings:
+        lines.append(f"the floor plan is blocked by what is over {100 * scene.report.least_step:.0f} cm high")
     lengths = {wall.id: float(np.linalg.norm(wall.corners[1] - wall.corners[0])) for wall in scene.walls}
     for room in scene.rooms[:_LISTED]:
         area, height = floor_area(room) * metres**2, (room.ceiling[0] - room.floor[0]) @ scene.up * metres

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pointscene_core.prepare.level.patches import Patches, spread_rows
+from pointscene_core.geometry.points import spread_rows
+from pointscene_core.prepare.level.patches import Patches
 
 PARALLEL = np.cos(np.radians(15))
 SQUARE = np.sin(np.radians(15))

@@ -7,6 +7,10 @@ BIN = 0.05  # metres
 _MARGIN = 12  # empty bins at each end of a profile
 _LOWEST_STOREY = 2.0  # metres from floor to floor
 _THICKEST_SLAB = 1.0  # metres, a false ceiling included
+_LANDING = (
+    4.0  # square metres: a lowest floor that is smaller, with most of the cloud above it, ends a flight of stairs
+)
+_HIGHEST_TOP = 1.2  # metres, of a table or worktop
 _COLUMN = 0.6  # metres: the plan cells in which a floor is asked what stands on it
 
 
@@ -24,7 +28,10 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
     slabs = np.flatnonzero(flat > max(1.5, 0.05 * flat.max())).tolist()
     for slab in (s for s in slabs if _is_peak(flat, s) and everything[-1] - everything[s + _MARGIN] > 4.0):
         gap = slab - floors[-1]
-        if gap >= _LOWEST_STOREY / BIN:
+        is_landing = len(floors) == 1 and flat[floors[0]] < min(_LANDING, flat[slab] / 2)
+        if is_landing and gap > _HIGHEST_TOP / BIN and everything[slab - 3] < 0.45 * everything[-1]:
+            floors[0] = slab
+        elif gap >= _LOWEST_STOREY / BIN:
             if _carries_a_storey((bins - slab) * BIN, plan, areas, lying):
                 floors.append(slab)
         elif len(floors) > 1 and gap < _THICKEST_SLAB / BIN:

@@ -11,26 +11,25 @@ from functools import partial
 
 import numpy as np
 
-from pointscene_core.errors import InputError, Setting
+from pointscene_core.errors import InputError, NoRoomError, Setting
+from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.io.limits import UNITS_HINT, check_extent
-from pointscene_core.options import metres_per_unit, up_axis
+from pointscene_core.options import up_axis
 from pointscene_core.prepare.level.axes import MAX_TILT, PARALLEL, SQUARE, axes_about, cross, main_axis, refine_axis
 from pointscene_core.prepare.level.floors import find_floors
-from pointscene_core.prepare.level.patches import Patches, find_patches, spread_rows
+from pointscene_core.prepare.level.patches import Patches, find_patches
+from pointscene_core.prepare.level.reflections import without_reflection
 from pointscene_core.prepare.level.slope import WIDE, closeness, floor_slope
 from pointscene_core.prepare.level.upright import rank_ups
+from pointscene_core.prepare.limits import UNITS_HINT, check_extent
 
 MAX_DOUBT = 7.0  # log odds against an up direction that is still worth a look
+LONG = 10.0  # metres: longer than a room
 _RIVAL_DOUBT = 4.0  # the same, beside a given axis: a little more than custom alone gives to +z
 _ROOM_RADIUS = (0.3, 30.0)  # metres: a cloud without surfaces and outside this range is in other units
 _LEAST_FLAT_AREA = 0.5  # square metres
 _LEAST_TELLING_AREA = 20.0  # square metres: a smaller corner of a room may look better on its side
 _LEAST_DEPTH = 0.25  # metres along every axis
-
-
-class NoRoomError(InputError):
-    """A valid cloud that shows no room. The message says what it shows instead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,30 +38,33 @@ class LevelFrame:
 
     `doubt` is the log odds of the likeliest up direction against this one. `tilt_degrees` is the angle from up to the
     nearest of the input's axes. Where up was given, `rivals` works out the frames that the surfaces make about as
-    likely or more so, likeliest first, with their `doubt` counted from this one's.
+    likely or more so, likeliest first, with their `doubt` counted from this one's. Unless `floor_seen`, the lowest
+    floor is only a guess, and nothing there is ground. `area` is that of all surfaces, in square metres.
     """
 
     to_level: Similarity
     floors: tuple[float, ...] = (0.0,)
     doubt: float = 0.0
+    area: float = 0.0
     rivals: Callable[[], Iterable["LevelFrame"]] = tuple
+    floor_seen: bool = True
 
     @property
     def tilt_degrees(self) -> float:
         return float(np.degrees(np.arccos(min(np.abs(self.to_level.rotation[2]).max(), 1.0))))
 
 
-def find_level(points: np.ndarray, up: str = "auto", units: str = "m") -> LevelFrame:
+def find_level(points: np.ndarray, up: str = "auto", scale: float = 1.0) -> LevelFrame:
     """The likeliest of `find_levels`."""
-    return find_levels(points, up, units)[0]
+    return find_levels(points, up, scale)[0]
 
 
-def find_levels(points: np.ndarray, up: str = "auto", units: str = "m") -> list[LevelFrame]:
+def find_levels(points: np.ndarray, up: str = "auto", scale: float = 1.0) -> list[LevelFrame]:
     """The level frames that finite float64 `points` [N, 3] may have, likeliest first: one, unless up is in doubt.
 
-    `up` is "auto" or an axis within 30 degrees of the truth.
+    `up` is "auto" or an axis within 30 degrees of the truth, and `scale` the metres in a unit.
     """
-    scale, given = metres_per_unit(units), up_axis(up)
+    given = up_axis(up)
     probe = points[spread_rows(len(points), 255)]
     radius = scale * float(np.median(np.linalg.norm(probe - np.median(probe, axis=0), axis=1)))
     check_extent(2 * radius)
@@ -71,15 +73,15 @@ def find_levels(points: np.ndarray, up: str = "auto", units: str = "m") -> list[
 
     axis = main_axis(patches, None if given is None else np.array(given))
     _check_axis(patches, axis, up)
+    patches = without_reflection(patches, axes_about(patches, axis))
     if given is not None:
         frame = _level_about(patches, axis, probe[0], scale, 0.0)
         return [replace(frame, rivals=partial(_rivals, patches, axis, probe[0], scale))]
     ups, doubts = rank_ups(patches, axes_about(patches, axis))
-    return [
-        _level_about(patches, refine_axis(patches, direction), probe[0], scale, doubt)
-        for direction, doubt in zip(ups, doubts.tolist(), strict=True)
-        if doubt < MAX_DOUBT
-    ]
+    # The table of `rank_ups` knows rooms, so in a longer cloud +z is always worth a look.
+    worth_a_look = (doubts < MAX_DOUBT) | (ups[:, 2] > np.cos(MAX_TILT)) & (4 * radius > LONG)
+    frames = [_level_about(patches, refine_axis(patches, ups[0]), probe[0], scale, 0.0)]
+    return frames + list(_others(patches, ups[1:][worth_a_look[1:]], doubts[1:][worth_a_look[1:]], probe[0], scale))
 
 
 def _rivals(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float) -> Iterator[LevelFrame]:
@@ -87,10 +89,16 @@ def _rivals(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float
         return
     ups, doubts = rank_ups(patches, axes_about(patches, axis))
     own = (ups @ axis).argmax()
-    for row in np.flatnonzero(doubts < min(doubts[own] + _RIVAL_DOUBT, MAX_DOUBT)):
-        if row != own:
-            with suppress(InputError):  # too high that way up
-                yield _level_about(patches, refine_axis(patches, ups[row]), origin, scale, doubts[row] - doubts[own])
+    close = (doubts < min(doubts[own] + _RIVAL_DOUBT, MAX_DOUBT)) & (np.arange(len(ups)) != own)
+    yield from _others(patches, ups[close], doubts[close] - doubts[own], origin, scale)
+
+
+def _others(
+    patches: Patches, ups: np.ndarray, doubts: np.ndarray, origin: np.ndarray, scale: float
+) -> Iterator[LevelFrame]:
+    for up, doubt in zip(ups, doubts.tolist(), strict=True):
+        with suppress(InputError):  # too high that way up
+            yield _level_about(patches, refine_axis(patches, up), origin, scale, doubt)
 
 
 def _level_about(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: float, doubt: float) -> LevelFrame:
@@ -108,7 +116,7 @@ def _level_about(patches: Patches, axis: np.ndarray, origin: np.ndarray, scale: 
     rotation = turn @ tilt @ axes
     shift = turn @ np.append((tilt @ centre)[:2], floors[0])
     to_level = Similarity(rotation, -scale * rotation @ origin - shift, scale)
-    return LevelFrame(to_level, tuple(floor - floors[0] for floor in floors), doubt)
+    return LevelFrame(to_level, tuple(floor - floors[0] for floor in floors), doubt, float(patches.areas.sum()))
 
 
 def _lying(upright: Patches) -> np.ndarray:

@@ -6,27 +6,33 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from pointscene_core.geometry.points import move_points
+from pointscene_core.geometry.points import move_points, own_frame, spread_rows
 from pointscene_core.prepare.thinning import thin
 
 SIZES = (0.3, 0.6, 1.0)  # metres; the larger ones serve coarse voxels and thick surfaces
 SAMPLE = 20_000  # points that a room's patches are fitted to
 _FEWEST = 4  # points in a patch
 _FLATNESS = 0.3  # a flat patch is at most this thick for its width
-_GOLDEN = 0.6180339887498949
 
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """`centres` [P, 3] and `areas` [P], in metres. `normals` [P, 3] have either sign, and are zero unless flat."""
+    """`centres` [P, 3] and `areas` [P], in metres. `normals` [P, 3] have either sign, and are zero unless flat.
+
+    `counts` [P] are the numbers of points that they were fitted to.
+    """
 
     centres: np.ndarray
     normals: np.ndarray
     areas: np.ndarray
+    counts: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Patches":
+        return Patches(self.centres[rows], self.normals[rows], self.areas[rows], self.counts[rows])
 
     def turned(self, axes: np.ndarray) -> "Patches":
         """The same patches in the frame whose x, y and z are the rows of `axes` [3, 3]."""
-        return Patches(self.centres @ axes.T, self.normals @ axes.T, self.areas)
+        return Patches(self.centres @ axes.T, self.normals @ axes.T, self.areas, self.counts)
 
     @cached_property
     def flat(self) -> np.ndarray:
@@ -37,19 +43,9 @@ class Patches:
         return float(self.areas @ self.flat)
 
 
-def spread_rows(total: int, count: int) -> np.ndarray:
-    """Up to `count` ascending rows of `total`, one from each equal stretch, in step with no image or scan line."""
-    if total <= count:
-        return np.arange(total)
-    turns = np.arange(count) * _GOLDEN
-    return ((np.arange(count) + turns - np.floor(turns)) * (total / count)).astype(np.int64)
-
-
 def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patches:
     """The patches of `(points - origin) * scale`: voxels of a grid that moves with the cloud, wherever it is put."""
-    axes = _own_axes(points[spread_rows(len(points), 64)] - origin)
-    matrix = scale * np.column_stack([axes, -axes @ origin])
-    fitted = []
+    matrix, fitted = own_frame(points, origin, scale), []
     for size in SIZES:
         count = SAMPLE
         while True:
@@ -61,22 +57,13 @@ def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patche
             count *= 4
         normals, areas = _fit_planes(sample, centres, voxel_of_point, members)
         kept = np.flatnonzero(areas > 0.02 * size**2)
-        patches = Patches(centres.take(kept, axis=0), normals.take(kept, axis=0), areas[kept]).turned(axes.T)
+        patches = Patches(centres, normals, areas, members).take(kept).turned(matrix[:, :3].T / scale)
         # A handful of a mapper's voxels lies in a plane of its grid, whatever the surface does.
         if count < len(points) or len(points) > 6 * len(centres) or size == SIZES[-1]:
             fitted.append(patches)
             if len(kept) > 0.4 * len(centres) and patches.flat_area > 0.35 * patches.areas.sum():
                 break
     return max(fitted, key=lambda patches: patches.flat_area)
-
-
-def _own_axes(probe: np.ndarray) -> np.ndarray:
-    """Arbitrary axes, as rows, that turn with the points: two fixed mixtures of them, made orthonormal."""
-    mixtures = np.sin(np.outer(np.arange(len(probe)) ** 2, (1.0, 2.0)))
-    axes, triangle = np.linalg.qr(probe.T @ mixtures, mode="complete")
-    axes[:, :2] *= np.where(triangle.diagonal() < 0, -1, 1)
-    axes[:, 2] *= np.sign(np.linalg.det(axes))
-    return axes.T
 
 
 @njit(cache=True, nogil=True)

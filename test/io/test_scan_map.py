@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pointscene_core.prepare.scan_map import ScanMap
+from pointscene_core.io.scan_map import ScanMap
 
 
 def floor(rng, count, height=0.0, noise=0.02):

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from pointscene_core.assemble.columns import ABOVE_FLOOR, CELL, Columns, cell_at, count_layers
+from pointscene_core.prepare.columns import ABOVE_FLOOR, CELL, Columns, cell_at, count_layers
 
 TALL_LAYERS = 8  # of a column that may be part of a wall
 MAX_GAP = 5  # cells without such a column that end a run

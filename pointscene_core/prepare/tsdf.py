@@ -3,7 +3,7 @@
 import numpy as np
 
 from pointscene_core.errors import InputError
-from pointscene_core.io.cloud import RawCloud
+from pointscene_core.prepare.cloud import RawCloud
 
 _NEIGHBOURHOOD = 200  # voxels from which the grid's axes are read
 _STEPS = (1 << 42, 1 << 21, 1)  # what a step along each axis adds to a voxel's key

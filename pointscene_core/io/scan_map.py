@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointscene_core.io.cloud import RawCloud
+from pointscene_core.prepare.cloud import RawCloud
 from pointscene_core.prepare.thinning import GRID_PHASE, thin
 
 BACKLOG = 1_000_000  # points that may wait: a merge costs as much as the whole map, so it is put off until needed
@@ -44,7 +44,7 @@ class ScanMap:
         points = np.concatenate([self._means, *self._waiting])
         weights = np.concatenate([self._hits, np.ones(len(points) - len(self._hits))])
         voxel = thin(points, self._voxel_size)[1]
-        hits = np.bincount(voxel, weights)
+        hits = np.bincount(voxel, weights).astype(float)
         means = np.stack([np.bincount(voxel, weights * axis) for axis in points.T], axis=1) / hits[:, None]
         if len(means) > self._max_points:
             distances = np.linalg.norm(means - np.median(self._waiting[-1], axis=0), axis=1)

@@ -1,0 +1,54 @@
+"""The stage `assemble`: one scene from what the networks found in a building's tiles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pointscene_core.assemble.footing import footing
+from pointscene_core.assemble.storey import assemble_storey
+from pointscene_core.assemble.tile import Tile
+from pointscene_core.geometry.similarity import lift_scene
+from pointscene_core.models.detections import Mesher
+from pointscene_core.options import Robot
+from pointscene_core.prepare.level.storeys import Storey
+from pointscene_core.scene import Scene
+
+
+def assemble(
+    storeys: Sequence[Storey],
+    tiles: Sequence[Sequence[Tile]],
+    classes: Sequence[str],
+    min_score: float,
+    mesher: Mesher | None,
+    robot: Robot,
+) -> Scene:
+    """The scene in the level frame, given each storey's `tiles`. Ids count from 1, storey by storey."""
+    scenes, used = [], 0
+    for number, (storey, own) in enumerate(zip(storeys, tiles, strict=True)):
+        flat = assemble_storey(storey.columns, own, classes, min_score, mesher)
+        scenes.append(_renumbered(lift_scene(flat, storey.ground.at), used, number))
+        used += max((part.id for parts in (flat.objects, flat.walls, flat.rooms) for part in parts), default=0)
+    colors = [storey.colors for storey in storeys if storey.colors is not None]
+    return Scene(
+        objects=tuple(item for scene in scenes for item in scene.objects),
+        walls=tuple(wall for scene in scenes for wall in scene.walls),
+        rooms=tuple(room for scene in scenes for room in scene.rooms),
+        floors=tuple(storey.ground.floor for storey in storeys),
+        points=np.concatenate([scene.points for scene in scenes]),
+        instances=np.concatenate([scene.instances for scene in scenes]),
+        colors=np.concatenate(colors) if colors else None,
+        footings=tuple(footing(storey, robot) for storey in storeys),
+    )
+
+
+def _renumbered(scene: Scene, used: int, storey: int) -> Scene:
+    return replace(
+        scene,
+        objects=tuple(replace(o, id=o.id + used, wall=o.wall and o.wall + used) for o in scene.objects),
+        walls=tuple(replace(w, id=w.id + used) for w in scene.walls),
+        rooms=tuple(
+            replace(r, id=r.id + used, storey=storey, walls=tuple(wall + used for wall in r.walls)) for r in scene.rooms
+        ),
+        instances=np.where(scene.instances > 0, scene.instances + used, 0).astype(np.int32),
+    )

@@ -1,0 +1,85 @@
+"""The topic `~/floor_plan`, on which a robot drives."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from nav_msgs.msg import OccupancyGrid
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from pointscene_core.assemble.floor_plan import MAX_TILT, UNKNOWN, FloorPlan, floor_plan, main_storey, storey_at
+from pointscene_core.errors import InputError, Message, Setting
+from pointscene_core.scene import Scene
+from pointscene_ros.frames import Frames
+from pointscene_ros.messages import floor_plan_message
+from pointscene_ros.output import Output
+from pointscene_ros.parser_settings import CloudSettings
+
+
+class PlanOutput:
+    """Use it from one thread.
+
+    Nothing is published until there is a plan: Nav2 would shrink its costmap to a placeholder. Once one is out, a scene
+    without a plan turns it unknown.
+    """
+
+    def __init__(self, node: Node, frames: Frames) -> None:
+        self._output, self._frames = Output(node, OccupancyGrid, "~/floor_plan"), frames
+        self._latest: tuple[Scene, Header, CloudSettings] | None = None
+        self._storey: int | None = None
+        self._published: tuple[FloorPlan, str] | None = None
+
+    def offer(self, scene: Scene, header: Header, settings: CloudSettings) -> None:
+        self._latest, self._storey = (scene, header, settings), None
+
+    def flush(self) -> None:
+        """Publish the last scene's plan if it is new, or if the robot has changed storeys since."""
+        if self._latest is None:
+            return
+        scene, header, settings = self._latest
+        if (storey := self._choose_storey(*self._latest)) != self._storey:
+            self._storey = storey
+            self._output.offer(partial(self._message, scene, header, storey, settings.resolution))
+        self._output.flush()
+
+    def warning(self) -> str:
+        """Why Nav2 would misplace the plan, if anybody listens to it; or ""."""
+        if self._latest is None or not self._output.has_subscribers:
+            return ""
+        scene, header, _ = self._latest
+        if scene.footings and scene.up[2] <= np.cos(MAX_TILT):
+            return Message("Nav2 ignores the floor plan's rotation: set ", Setting("target_frame"), " to a z-up frame")
+        if "odom" in header.frame_id.rpartition("/")[2]:
+            return Message(
+                f"the floor plan is in {header.frame_id!r}, which a fixed Nav2 costmap takes for its own frame: set ",
+                Setting("target_frame"),
+                " to map, unless the costmap is in that frame too",
+            )
+        return ""
+
+    def destroy(self) -> None:
+        self._output.destroy()
+
+    def _choose_storey(self, scene: Scene, header: Header, settings: CloudSettings) -> int:
+        if settings.storey >= 0:
+            return settings.storey
+        if len(scene.footings) > 1:
+            timeout = 0.0 if self._frames.is_listening else settings.tf_timeout  # a new listener knows nothing yet
+            self._frames.listen()
+            try:
+                robot = self._frames.lookup(header.frame_id, Header(frame_id=settings.robot_frame), timeout)
+                return storey_at(scene, robot.translation)
+            except InputError:  # TF does not know the robot
+                pass
+        return main_storey(scene)
+
+    def _message(self, scene: Scene, header: Header, storey: int, resolution: float) -> OccupancyGrid | None:
+        if plan := floor_plan(scene, storey, resolution):
+            self._published = plan, header.frame_id
+            return floor_plan_message(plan, header)
+        if self._published is None:
+            return None
+        last, frame = self._published
+        unknown = replace(last, cells=np.full_like(last.cells, UNKNOWN))
+        return floor_plan_message(unknown, Header(stamp=header.stamp, frame_id=frame))
