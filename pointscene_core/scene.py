@@ -1,6 +1,7 @@
 """The result of parsing a cloud. Everything is in the input's own frame and units."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ LABELS = (
     "cabinet", "bed", "chair", "sofa", "table", "door", "window", "bookshelf", "picture", "counter", "desk",
     "curtain", "refrigerator", "shower_curtain", "toilet", "sink", "bathtub", "trash_bin", "display",
 )  # fmt: skip
+
+ROOM_KINDS = ("bedroom", "living_room", "kitchen", "bathroom", "office", "meeting_room", "corridor", "other")
 
 OPENINGS = frozenset({"door", "window"})
 
@@ -38,7 +41,8 @@ class SceneObject:
     """A box around a whole object, unseen parts too. Its own +x is the front and +z the top.
 
     `center` [3], `size` [3] and `rotation` [x, y, z, w] are float64. The vertices of `mesh` are in the box's own frame.
-    `wall` is the id of the wall that holds a door or window.
+    `wall` is the id of the wall that holds a door or window, `room` that of the room that holds the object, and `on`
+    that of the object that it stands on. `surfaces` are level polygons [P, 3] on which things can be put.
     """
 
     id: int
@@ -49,16 +53,23 @@ class SceneObject:
     rotation: np.ndarray
     mesh: Mesh | None = None
     wall: int | None = None
+    room: int | None = None
+    on: int | None = None
+    surfaces: tuple[np.ndarray, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Wall:
-    """`normal` [3] points into the room; seen from there, `corners` [4, 3] run anticlockwise from the bottom left."""
+    """`normal` [3] points into the room; seen from there, `corners` [4, 3] run anticlockwise from the bottom left.
+
+    `back` is the id of the wall on the other face of the same partition.
+    """
 
     id: int
     score: float
     corners: np.ndarray
     normal: np.ndarray
+    back: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +81,44 @@ class Room:
     floor: np.ndarray
     ceiling: np.ndarray
     walls: tuple[int, ...]
+    kind: str = "other"
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """A hole in a wall: of `kind` "doorway" if it reaches the floor, and "window" if not.
+
+    `corners` [4, 3] run as those of the first of its `walls`. It joins one or two `rooms`, and `object` is its door or
+    window. It is `passable` if the points show floor through it and nothing in the way.
+    """
+
+    id: int
+    kind: str
+    score: float
+    corners: np.ndarray
+    walls: tuple[int, ...] = ()
+    rooms: tuple[int, ...] = ()
+    passable: bool = False
+    object: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacle:
+    """A box, posed as a `SceneObject`'s, around what is in a robot's way and belongs to no object or wall."""
+
+    id: int
+    center: np.ndarray
+    size: np.ndarray
+    rotation: np.ndarray
+    room: int | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """The object `id` has "appeared", "vanished" or "moved" since the previous scene."""
+
+    id: int
+    change: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +159,7 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Objects, walls and rooms. Ids are unique across all three; 0 is the background.
+    """Objects, walls, rooms, openings and obstacles. Ids are unique across all of them; 0 is the background.
 
     `points` [N, 3] float64 are the thinned surface points that were parsed, `instances` [N] int32 the id of the object
     that each belongs to, and `colors` [N, 3] uint8 their colours where the input had any. `floors` holds each storey's
@@ -128,6 +177,40 @@ class Scene:
     colors: np.ndarray | None = None
     report: Report = field(default_factory=Report)
     footings: tuple[Footing, ...] = ()
+    openings: tuple[Opening, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def ids(self) -> list[int]:
+        kinds = self.objects, self.walls, self.rooms, self.openings, self.obstacles
+        return [part.id for parts in kinds for part in parts]
+
+    def renumbered(self, new_id: Callable[[int], int]) -> "Scene":
+        """The same scene with each id, and each reference to one, replaced."""
+
+        def one(old: int | None) -> int | None:
+            return old and new_id(old)
+
+        def each(old: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(map(new_id, old))
+
+        owners = np.zeros(max((item.id for item in self.objects), default=0) + 1, np.int32)
+        owners[[item.id for item in self.objects]] = [new_id(item.id) for item in self.objects]
+        return replace(
+            self,
+            objects=tuple(
+                replace(o, id=new_id(o.id), wall=one(o.wall), room=one(o.room), on=one(o.on)) for o in self.objects
+            ),
+            walls=tuple(replace(w, id=new_id(w.id), back=one(w.back)) for w in self.walls),
+            rooms=tuple(replace(r, id=new_id(r.id), walls=each(r.walls)) for r in self.rooms),
+            openings=tuple(
+                replace(o, id=new_id(o.id), walls=each(o.walls), rooms=each(o.rooms), object=one(o.object))
+                for o in self.openings
+            ),
+            obstacles=tuple(replace(o, id=new_id(o.id), room=one(o.room)) for o in self.obstacles),
+            instances=owners.take(self.instances),
+        )
 
     def rows_of(self, storey: int) -> slice:
         """The rows of `points` that a storey's footing describes."""

@@ -27,28 +27,19 @@ def assemble(
     scenes, used = [], 0
     for number, (storey, own) in enumerate(zip(storeys, tiles, strict=True)):
         flat = assemble_storey(storey.columns, own, classes, min_score, mesher)
-        scenes.append(_renumbered(lift_scene(flat, storey.ground.at), used, number))
-        used += max((part.id for parts in (flat.objects, flat.walls, flat.rooms) for part in parts), default=0)
+        flat = replace(flat, rooms=tuple(replace(room, storey=number) for room in flat.rooms))
+        scenes.append(lift_scene(flat.renumbered(used.__add__) if used else flat, storey.ground.at))
+        used += max(flat.ids, default=0)
     colors = [storey.colors for storey in storeys if storey.colors is not None]
     return Scene(
         objects=tuple(item for scene in scenes for item in scene.objects),
         walls=tuple(wall for scene in scenes for wall in scene.walls),
         rooms=tuple(room for scene in scenes for room in scene.rooms),
+        openings=tuple(opening for scene in scenes for opening in scene.openings),
+        obstacles=tuple(obstacle for scene in scenes for obstacle in scene.obstacles),
         floors=tuple(storey.ground.floor for storey in storeys),
         points=np.concatenate([scene.points for scene in scenes]),
         instances=np.concatenate([scene.instances for scene in scenes]),
         colors=np.concatenate(colors) if colors else None,
         footings=tuple(footing(storey, robot) for storey in storeys),
-    )
-
-
-def _renumbered(scene: Scene, used: int, storey: int) -> Scene:
-    return replace(
-        scene,
-        objects=tuple(replace(o, id=o.id + used, wall=o.wall and o.wall + used) for o in scene.objects),
-        walls=tuple(replace(w, id=w.id + used) for w in scene.walls),
-        rooms=tuple(
-            replace(r, id=r.id + used, storey=storey, walls=tuple(wall + used for wall in r.walls)) for r in scene.rooms
-        ),
-        instances=np.where(scene.instances > 0, scene.instances + used, 0).astype(np.int32),
     )

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.points import move_points
-from pointscene_core.scene import Mesh, Scene, SceneObject
+from pointscene_core.scene import Mesh, Obstacle, Scene, SceneObject
+
+Box = TypeVar("Box", SceneObject, Obstacle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,12 @@ def move_scene(scene: Scene, move: Similarity) -> Scene:
     up = move.rotation @ scene.up
     return replace(
         scene,
-        objects=_move_objects(scene.objects, move),
+        objects=tuple(
+            replace(o, mesh=scale_mesh(o.mesh, move.scale), surfaces=tuple(map(move.apply, o.surfaces)))
+            for o in _move_boxes(scene.objects, move)
+        ),
+        obstacles=_move_boxes(scene.obstacles, move),
+        openings=tuple(replace(o, corners=move.apply(o.corners)) for o in scene.openings),
         walls=tuple(replace(w, corners=move.apply(w.corners), normal=move.rotation @ w.normal) for w in scene.walls),
         rooms=tuple(replace(r, floor=move.apply(r.floor), ceiling=move.apply(r.ceiling)) for r in scene.rooms),
         up=up,
@@ -62,18 +70,25 @@ def lift_scene(scene: Scene, lift: Callable[[np.ndarray], np.ndarray]) -> Scene:
         places[:, 2] += lift(places)
         return places
 
-    centers = lifted(np.array([item.center for item in scene.objects]))
-    corners = lifted(np.array([wall.corners for wall in scene.walls])).reshape(-1, 4, 3)
+    def boxes(items: tuple[Box, ...]) -> list[tuple[Box, np.ndarray]]:
+        """Each box where it then is, and how far [3] it has moved."""
+        centers = lifted(np.array([item.center for item in items]))
+        return [
+            (replace(item, center=center), center - item.center) for item, center in zip(items, centers, strict=True)
+        ]
+
     return replace(
         scene,
-        objects=tuple(replace(item, center=center) for item, center in zip(scene.objects, centers, strict=True)),
-        walls=tuple(replace(wall, corners=own) for wall, own in zip(scene.walls, corners, strict=True)),
+        objects=tuple(replace(o, surfaces=tuple(top + up for top in o.surfaces)) for o, up in boxes(scene.objects)),
+        obstacles=tuple(obstacle for obstacle, _ in boxes(scene.obstacles)),
+        walls=tuple(replace(wall, corners=lifted(wall.corners)) for wall in scene.walls),
+        openings=tuple(replace(opening, corners=lifted(opening.corners)) for opening in scene.openings),
         rooms=tuple(replace(room, floor=lifted(room.floor), ceiling=lifted(room.ceiling)) for room in scene.rooms),
         points=lifted(scene.points),
     )
 
 
-def _move_objects(objects: tuple[SceneObject, ...], move: Similarity) -> tuple[SceneObject, ...]:
+def _move_boxes(objects: tuple[Box, ...], move: Similarity) -> tuple[Box, ...]:
     if not objects:
         return ()
     centers = move.apply(np.array([item.center for item in objects]))
@@ -86,7 +101,7 @@ def _move_objects(objects: tuple[SceneObject, ...], move: Similarity) -> tuple[S
     ]
     rotations /= np.linalg.norm(rotations, axis=1, keepdims=True)
     return tuple(
-        replace(item, center=center, size=item.size * move.scale, rotation=turn, mesh=scale_mesh(item.mesh, move.scale))
+        replace(item, center=center, size=item.size * move.scale, rotation=turn)
         for item, center, turn in zip(objects, centers, rotations, strict=True)
     )
 

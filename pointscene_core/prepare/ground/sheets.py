@@ -131,7 +131,7 @@ def _survey(
     cells: Cells, facets: Facets, rows: np.ndarray, ground: np.ndarray, inside: np.ndarray
 ) -> tuple[float, float, float, float, bool]:
     """For the sheet of the facets `rows`: its area without thin strips; the shares of its outline that are walled,
-    that overlook lower `ground`, and that have only air beside them, over something lower; and whether it holds a roomy square.
+    that overlook lower `ground`, and that have only air beside them; and whether it holds a roomy square.
 
     `inside` [C + 1] is scratch space, all false before and after.
     """
