@@ -1,7 +1,8 @@
 """The result of parsing a cloud. Everything is in the input's own frame and units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,29 @@ IN_WALL = OPENINGS | {"picture", "curtain"}
 
 
 @dataclass(frozen=True, eq=False)
+class Convexes(Sequence[np.ndarray]):
+    """Convexes whose vertices share one array, so that they move at once: convex c has `points[rows[c]]`."""
+
+    points: np.ndarray
+    rows: Sequence[slice]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index] if isinstance(index, slice) else self.points[self.rows[index]]
+
+
+@dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles with outward faces: `vertices` [V, 3] float32 and `faces` [F, 3] int32."""
+    """Triangles with outward faces: `vertices` [V, 3] float32 and `faces` [F, 3] int32.
+
+    `convexes` are the convex solids whose union it is, where those are known: the [V, 3] float32 vertices of each.
+    """
 
     vertices: np.ndarray
     faces: np.ndarray
+    convexes: Sequence[np.ndarray] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.points import move_points
-from pointscene_core.scene import Mesh, Obstacle, Scene, SceneObject
+from pointscene_core.scene import Convexes, Mesh, Obstacle, Scene, SceneObject
 
 Box = TypeVar("Box", SceneObject, Obstacle)
 
@@ -119,4 +119,7 @@ def scale_mesh(mesh: Mesh | None, factor: np.ndarray | float) -> Mesh | None:
     """Stretch a mesh about its origin by a positive `factor`, one number or [3]."""
     if mesh is None or (isinstance(factor, float) and factor == 1.0):
         return mesh
-    return Mesh(mesh.vertices * np.asarray(factor, np.float32), mesh.faces)
+    stretch, convexes = np.asarray(factor, np.float32), mesh.convexes
+    if isinstance(convexes, Convexes):
+        return Mesh(mesh.vertices * stretch, mesh.faces, Convexes(convexes.points * stretch, convexes.rows))
+    return Mesh(mesh.vertices * stretch, mesh.faces, tuple(convex * stretch for convex in convexes))

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from pointscene_core.models.shape.clipping import clip_convexes
-from pointscene_core.scene import Mesh
+from pointscene_core.scene import Convexes, Mesh
 
 MAX_TRIANGLES = 2000
 # In sides of the box:
@@ -19,7 +19,8 @@ _CRUMB = 0.25  # a part that is shorter than this in every direction is noise
 def unit_box() -> Mesh:
     """[-0.5, 0.5]^3."""
     vertices, triangles, offsets = clip_convexes(np.empty((0, 4)), np.empty(0, np.int64), np.zeros(2, np.int64))
-    return Mesh(vertices[: offsets[1, 0]].astype(np.float32), triangles[: offsets[1, 1]])
+    corners = vertices[: offsets[1, 0]].astype(np.float32)
+    return Mesh(corners, triangles[: offsets[1, 1]], (corners,))
 
 
 class ConvexMesher:
@@ -49,7 +50,9 @@ class ConvexMesher:
         for k, bounds in enumerate(all_bounds.reshape(-1, convexes, 2, 3)):
             offsets = all_offsets[k * convexes : (k + 1) * convexes + 1]
             keep = _select(planes[k], self._members, self._starts, vertices, offsets, bounds, orders[k, : solid[k]])
-            mesh = Mesh(*_join(vertices, triangles, offsets, bounds, keep))
+            points, faces = _join(vertices, triangles, offsets, bounds, keep)
+            ends = (offsets[1:, 0] - offsets[:-1, 0])[keep].cumsum().tolist()
+            mesh = Mesh(points, faces, Convexes(points, list(map(slice, [0, *ends], ends))))
             meshes.append(mesh if len(mesh.faces) else unit_box())
         return meshes
 
