@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pointscene_core.scene import SceneObject
+from pointscene_core.scene import Obstacle, SceneObject
 
 # The bottom face anticlockwise from above, starting at the back right, then the top face likewise.
 UNIT_CORNERS = np.array([[x, y, z] for z in (-1, 1) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]) / 2
@@ -66,7 +66,7 @@ def yaw_quaternions(yaw: np.ndarray) -> np.ndarray:
     return quaternions
 
 
-def object_rows(objects: Sequence[SceneObject]) -> np.ndarray:
+def object_rows(objects: Sequence[SceneObject | Obstacle]) -> np.ndarray:
     """The rows [K, 7] of objects whose frame has z up."""
     rows = np.array([[*item.center, *item.size, *item.rotation] for item in objects]).reshape(-1, 10)
     x, y, z, w = rows[:, 6:].T

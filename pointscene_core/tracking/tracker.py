@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 from pointscene_core.geometry.boxes import object_rows, points_in_boxes, yaw_quaternions
 from pointscene_core.geometry.similarity import Similarity, move_scene, scale_mesh, upright_rotation
 from pointscene_core.geometry.walls import wall_corners, wall_directions, wall_normals, wall_rows
-from pointscene_core.scene import Room, Scene, SceneObject, Wall
+from pointscene_core.scene import Scene, SceneObject, Wall
 from pointscene_core.tracking.jump import Landmarks, estimate_jump
+from pointscene_core.tracking.matching import match_obstacles, match_openings, match_rooms
 from pointscene_core.tracking.tracks import GAIN, ObjectTrack, Track, best_pairs, match_objects, wall_affinities
 
 BRIDGED_MISSES = 2  # clouds for which something that was found at least twice is still reported
@@ -33,32 +34,49 @@ class Tracker:
         """Forget everything but which ids have been used."""
         self._objects: list[ObjectTrack] = []
         self._walls: list[Track] = []
-        self._room_of_wall: dict[int, int] = {}
+        self._last = Scene()  # its rooms, openings and obstacles, in the tracks' frame
         self._frame = Similarity()  # from the last scene's frame to the tracks': z up, in metres
 
     def update(self, scene: Scene) -> Scene:
         """The scene with lasting ids, in its own frame and units."""
         frame = Similarity(upright_rotation(scene.up), scale=scene.metres_per_unit)
         if not np.array_equal(frame.rotation, self._frame.rotation):
-            _move([*self._objects, *self._walls], Similarity(frame.rotation @ self._frame.rotation.T))
+            turn = Similarity(frame.rotation @ self._frame.rotation.T)
+            _move([*self._objects, *self._walls], turn)
+            self._last = move_scene(self._last, turn)
         self._frame = frame
-        level = move_scene(Scene(scene.objects, scene.walls, scene.rooms), frame)
+        level = move_scene(replace(scene, points=scene.points[:0], instances=scene.instances[:0], footings=()), frame)
         boxes, rows = object_rows(level.objects), wall_rows(level.walls)
         self._follow_jumps(level.objects, boxes, rows)
 
         bridge = not scene.report.why_empty
         smooth = _CornerSmoother(self._walls)
         walls = self._update_walls(level.walls, smooth(rows[:, [0, 1, 4, 2, 3, 4]].reshape(-1, 3)), rows, bridge)
-        wall_ids = {wall.id: track.id for wall, track in zip(level.walls, walls, strict=False)}
-        rooms = self._update_rooms(level.rooms, wall_ids, smooth)
-        objects = self._update_objects(level.objects, boxes, wall_ids)
+        objects = self._update_objects(level.objects, boxes)
+        ids = {part.id: track.id for part, track in (*zip(level.walls, walls), *zip(level.objects, objects))}  # noqa: B905
+        for kind, match in (("rooms", match_rooms), ("openings", match_openings), ("obstacles", match_obstacles)):
+            old, new = getattr(self._last, kind), getattr(level, kind)
+            matches = match(old, new)
+            ids |= {part.id: old[matches[k]].id if k in matches else next(self._ids) for k, part in enumerate(new)}
+        named = level.renumbered(ids.__getitem__)
+        self._last = replace(named, rooms=named.rooms or self._last.rooms)
+        for item, track in zip(named.objects, objects, strict=True):
+            track.latest = item
         instances = _renumber(scene, objects)
         if bridge:
             objects += [t for t in self._objects if _is_bridged(t) and self._reclaim(t, scene.points, instances)]
 
-        tracked = Scene(_objects_of(objects, {track.id for track in walls}), _walls_of(walls), rooms)
+        floors = [smooth(room.floor) for room in named.rooms]
+        rooms = [replace(r, floor=f, ceiling=r.ceiling + f - r.floor) for r, f in zip(named.rooms, floors, strict=True)]
+        tracked = replace(
+            named,
+            objects=_objects_of(objects, {*named.ids, *(track.id for track in objects + walls)}),
+            walls=_walls_of(walls, {wall.id: wall.back for wall in named.walls}),
+            rooms=tuple(rooms),
+        )
         tracked = move_scene(tracked, frame.inverse())
-        return replace(scene, objects=tracked.objects, walls=tracked.walls, rooms=tracked.rooms, instances=instances)
+        parts = {kind: getattr(tracked, kind) for kind in ("objects", "walls", "rooms", "openings", "obstacles")}
+        return replace(scene, instances=instances, **parts)
 
     def _follow_jumps(self, items: Sequence[SceneObject], boxes: np.ndarray, rows: np.ndarray) -> None:
         """Move the tracks with the map: first all of them, then those that are still without a partner."""
@@ -71,6 +89,7 @@ class Tracker:
             jump = estimate_jump(old, _landmarks(boxes, labels, rows))
             if jump is not None:
                 _move([*objects, *walls], jump)
+                self._last = self._last if attempt else move_scene(self._last, jump)
             elif attempt:
                 return
             found, found_walls = match_objects(objects, boxes, labels), best_pairs(*wall_affinities(walls, rows))
@@ -96,26 +115,7 @@ class Tracker:
         # A wall that has become part of another is not missing.
         return current + [track for track in _without(known, set(old.tolist())) if bridge and _is_bridged(track)]
 
-    def _update_rooms(
-        self, rooms: Sequence[Room], wall_ids: dict[int, int], smooth: "_CornerSmoother"
-    ) -> tuple[Room, ...]:
-        """A room continues the one with which it shares the most walls."""
-        walls = [tuple(wall_ids[wall] for wall in room.walls) for room in rooms]
-        shared = [(self._room_of_wall[w], k) for k, ids in enumerate(walls) for w in ids if w in self._room_of_wall]
-        pairs, counts = np.unique(np.array(shared, np.int64).reshape(-1, 2), axis=0, return_counts=True)
-        matches = best_pairs(pairs[:, 0], pairs[:, 1], counts)
-        self._room_of_wall = {t.id: self._room_of_wall[t.id] for t in self._walls if t.id in self._room_of_wall}
-        tracked = []
-        for index, (room, ids) in enumerate(zip(rooms, walls, strict=True)):
-            name = matches.get(index) or next(self._ids)
-            self._room_of_wall.update(dict.fromkeys(ids, name))
-            floor = smooth(room.floor)
-            tracked.append(Room(name, room.storey, floor, room.ceiling + (floor - room.floor), ids))
-        return tuple(tracked)
-
-    def _update_objects(
-        self, items: Sequence[SceneObject], boxes: np.ndarray, wall_ids: dict[int, int]
-    ) -> list[ObjectTrack]:
+    def _update_objects(self, items: Sequence[SceneObject], boxes: np.ndarray) -> list[ObjectTrack]:
         """The tracks of `items`, in their order."""
         matches = match_objects(self._objects, boxes, [item.label for item in items])
         self._objects, known = _aged(self._objects), self._objects
@@ -124,8 +124,6 @@ class Tracker:
             new = index not in matches
             track = ObjectTrack(next(self._ids), box, item.score, source=item) if new else known[matches[index]]
             track.observe(item, box)
-            if track.source.label == item.label:
-                track.wall = None if item.wall is None else wall_ids.get(item.wall)
             current.append(track)
         self._objects = list(dict.fromkeys(current + self._objects))
         return current
@@ -208,20 +206,22 @@ def _renumber(scene: Scene, tracks: Sequence[ObjectTrack]) -> np.ndarray:
     return ids.take(scene.instances)
 
 
-def _objects_of(tracks: Sequence[ObjectTrack], wall_ids: set[int]) -> tuple[SceneObject, ...]:
+def _objects_of(tracks: Sequence[ObjectTrack], ids: set[int]) -> tuple[SceneObject, ...]:
     turns = yaw_quaternions(np.array([track.row[6] for track in tracks]))
     objects = []
     for track, turn in zip(tracks, turns, strict=True):
         source, size = track.source, track.row[3:6]
         mesh = scale_mesh(source.mesh, size / source.size)
-        wall = track.wall if track.wall in wall_ids else None
-        objects.append(SceneObject(track.id, source.label, track.score, track.row[:3], size, turn, mesh, wall))
+        latest = track.latest or source
+        wall, room, on = (link if link in ids else None for link in (latest.wall, latest.room, latest.on))
+        pose = track.row[:3], size, turn
+        objects.append(SceneObject(track.id, source.label, track.score, *pose, mesh, wall, room, on, latest.surfaces))
     return tuple(objects)
 
 
-def _walls_of(tracks: Sequence[Track]) -> tuple[Wall, ...]:
+def _walls_of(tracks: Sequence[Track], backs: dict[int, int | None]) -> tuple[Wall, ...]:
     rows = np.array([track.row for track in tracks]).reshape(-1, 6)
     quads = wall_corners(rows)
     quads[..., 2] += np.outer([track.lean for track in tracks], (0.5, -0.5, -0.5, 0.5))
     parts = zip(tracks, quads, wall_normals(rows), strict=True)
-    return tuple(Wall(track.id, track.score, corners, normal) for track, corners, normal in parts)
+    return tuple(Wall(t.id, t.score, corners, normal, backs.get(t.id)) for t, corners, normal in parts)

@@ -45,7 +45,7 @@ class ObjectTrack(Track):
 
     source: SceneObject
     point_count: int = 0
-    wall: int | None = None
+    latest: SceneObject | None = None
     label_votes: dict[str, float] = field(default_factory=dict)
     front_votes: float = 0.0
 

@@ -9,7 +9,7 @@ from pointscene_core.geometry.boxes import facing_like, object_rows, yaw_quatern
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.geometry.similarity import Similarity, move_scene
 from pointscene_core.geometry.walls import wall_rows, walls_from_rows
-from pointscene_core.scene import Mesh, Room, Scene, SceneObject
+from pointscene_core.scene import Mesh, Obstacle, Opening, Room, Scene, SceneObject
 from pointscene_core.tracking.tracker import BRIDGED_MISSES, Tracker
 
 LABELS = ["chair"] * 5 + ["table", "sofa", "door"]
@@ -169,3 +169,25 @@ def test_objects_keep_one_id_over_a_walk_of_fifty_growing_clouds():
     print(sum(len(names) == 1 for names in ids), "of", len(ids), "objects kept one id")
     assert len(ids) >= 40
     assert np.mean([len(names) == 1 for names in ids]) >= 0.95
+
+
+def test_openings_obstacles_and_rooms_without_walls_keep_their_ids_and_references():
+    tracker, rng, scenes = Tracker(), np.random.default_rng(4), []
+    for move in (Similarity(), Similarity(), jump(0.2, 1.5, -2)):
+        scene = scene_of(rng=rng)
+        room, (chair, *others, door) = scene.rooms[0], scene.objects
+        scene = replace(
+            scene,
+            objects=(replace(chair, room=room.id, on=others[4].id, surfaces=(room.floor,)), *others, door),
+            walls=(replace(scene.walls[0], back=3), *scene.walls[1:]),
+            rooms=(replace(room, walls=(), kind="office"),),
+            openings=(Opening(30, "doorway", 1.0, scene.walls[3].corners, (4,), (room.id,), True, door.id),),
+            obstacles=(Obstacle(31, np.array([3, 3, 0.2]), np.full(3, 0.4), np.eye(4)[3], room.id),),
+        )
+        scenes.append(tracker.update(move_scene(scene, move)))
+    for scene in scenes:
+        (room,), (opening,), (obstacle,), chair = scene.rooms, scene.openings, scene.obstacles, scene.objects[0]
+        assert scene.ids == scenes[0].ids
+        assert (chair.room, chair.on, len(chair.surfaces)) == (room.id, scene.objects[5].id, 1)
+        assert (opening.walls, opening.rooms, opening.object) == ((scene.walls[3].id,), (room.id,), scene.objects[7].id)
+        assert (room.kind, obstacle.room, scene.walls[0].back) == ("office", room.id, scene.walls[2].id)
