@@ -9,8 +9,8 @@ from pointscene_core.installation import place_numba_cache
 if TYPE_CHECKING:
     from pointscene_core.errors import InputError
     from pointscene_core.io.readers.formats import read_cloud
+    from pointscene_core.io.writers.result_folder import read_scene
     from pointscene_core.io.writers.save import save_scene
-    from pointscene_core.io.writers.scene_json import read_scene
     from pointscene_core.parser import SceneParser
     from pointscene_core.scene import Scene
     from pointscene_core.stream import SceneStream
@@ -31,7 +31,7 @@ _MODULES = {
     "SceneParser": "parser",
     "SceneStream": "stream",
     "read_cloud": "io.readers.formats",
-    "read_scene": "io.writers.scene_json",
+    "read_scene": "io.writers.result_folder",
     "save_scene": "io.writers.save",
 }
 

@@ -29,10 +29,15 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_arrays(
     path: Path, kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
 ) -> None:
-    """Write a safetensors file whose metadata holds its kind, format version and `header` as JSON."""
-    metadata = {"pointscene": json.dumps({"kind": kind, "format": version, **header})}
+    """Write the file that `pack_arrays` makes."""
     with atomic(path) as scratch:
-        scratch.write_bytes(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata))
+        scratch.write_bytes(pack_arrays(kind, version, arrays, header))
+
+
+def pack_arrays(kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> bytes:
+    """A safetensors file whose metadata holds its kind, format version and `header` as JSON."""
+    metadata = {"pointscene": json.dumps({"kind": kind, "format": version, **header})}
+    return save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata)
 
 
 def read_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

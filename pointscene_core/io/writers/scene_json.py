@@ -61,12 +61,14 @@ def scene_json(scene: Scene) -> str:
     return "{\n  " + ",\n  ".join(entries) + "\n}\n"
 
 
-def read_scene(path: Path | str) -> Scene:
+def read_scene_json(path: Path | str) -> Scene:
     """The scene in a scene.json, which holds no points and no meshes. Keys that it doesn't know are skipped."""
     try:
         stored = json.loads(Path(path).read_bytes())
         if stored["format"] > FORMAT:
             raise InputError(f"it has format {stored['format']}, which needs a newer pointscene")
+        if _number(stored, "metres_per_unit") <= 0 or not np.isclose(np.linalg.norm(_array(stored, "up", 3)), 1, 0.01):
+            raise InputError("metres_per_unit must be positive, and up a unit vector")
         return Scene(
             objects=tuple(_object(entry) for entry in stored["objects"]),
             walls=tuple(
@@ -113,7 +115,10 @@ def _id(entry: dict[str, Any], key: str) -> int | None:
 
 
 def _pose(entry: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return _array(entry, "center", 3), _array(entry, "size", 3), _array(entry, "rotation", 4)
+    center, size, rotation = _array(entry, "center", 3), _array(entry, "size", 3), _array(entry, "rotation", 4)
+    if size.min() < 0 or not rotation.any():
+        raise InputError(f"the box {entry['id']} has a negative size, or a rotation of all zeros")
+    return center, size, rotation
 
 
 def _object(entry: dict[str, Any]) -> SceneObject:
