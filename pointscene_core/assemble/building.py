@@ -25,8 +25,9 @@ def assemble(
 ) -> Scene:
     """The scene in the level frame, given each storey's `tiles`. Ids count from 1, storey by storey."""
     scenes, used = [], 0
+    footings = tuple(footing(storey, robot) for storey in storeys)
     for number, (storey, own) in enumerate(zip(storeys, tiles, strict=True)):
-        flat = assemble_storey(storey.columns, own, classes, min_score, mesher)
+        flat = assemble_storey(storey.columns, own, classes, min_score, mesher, footings[number])
         flat = replace(flat, rooms=tuple(replace(room, storey=number) for room in flat.rooms))
         scenes.append(lift_scene(flat.renumbered(used.__add__) if used else flat, storey.ground.at))
         used += max(flat.ids, default=0)
@@ -41,5 +42,5 @@ def assemble(
         points=np.concatenate([scene.points for scene in scenes]),
         instances=np.concatenate([scene.instances for scene in scenes]),
         colors=np.concatenate(colors) if colors else None,
-        footings=tuple(footing(storey, robot) for storey in storeys),
+        footings=footings,
     )

@@ -10,7 +10,7 @@ from pointscene_core.geometry.enclosing import CUBE, enclose
 from pointscene_core.geometry.walls import wall_directions, wall_lengths
 from pointscene_core.prepare.columns import Columns
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
-from pointscene_core.scene import Obstacle, Opening
+from pointscene_core.scene import Footing, Obstacle, Opening
 
 REACH = 0.05  # metres from a box or a wall within which a point is its own: a cell of the floor plan
 LEAST_POINTS = 3  # fewer, with nothing near them, are a speck of noise
@@ -19,22 +19,24 @@ ON_FLOOR = 0.15  # metres: a box that ends lower stands on the floor, whose own 
 
 def find_obstacles(
     columns: Columns,
-    blocking: np.ndarray,
+    footing: Footing,
     boxes: np.ndarray,
     walls: np.ndarray,
     openings: Sequence[Opening],
     first_id: int,
 ) -> tuple[Obstacle, ...]:
-    """Obstacles around the `blocking` [N] points that are neither in objects' `boxes` [K, 7] nor on `walls` [W, 6].
+    """Obstacles around what blocks the floor plan, but for objects' `boxes` [K, 7] and `walls` [W, 6].
 
     A wall does not account for what stands in its `openings`.
     """
+    heights = footing.heights
+    blocking = ~footing.drivable & (heights > 0) & (heights <= footing.robot_height + footing.voxel / 2)
     loose = blocking.copy()
     loose[contents(columns, _slabs(walls), REACH).rows] = False
     if openings:
         corners = np.array([opening.corners for opening in openings])
         holes = _slabs(np.column_stack([corners[:, 1, :2], corners[:, 0, :2], corners[:, 0, 2], corners[:, 2, 2]]))
-        inside = contents(columns, holes, (-REACH, CUBE + 2 * REACH, -REACH)).rows
+        inside = contents(columns, holes, (-REACH, 2 * REACH, -REACH)).rows
         loose[inside] = blocking[inside]
     loose[contents(columns, boxes, REACH).rows] = False
     points = columns.points.compress(loose, 0)

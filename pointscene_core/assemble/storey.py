@@ -9,6 +9,7 @@ from pointscene_core.assemble.objects.merging import Candidates, merge_networks,
 from pointscene_core.assemble.objects.placement import holding_walls, keep_inside
 from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
+from pointscene_core.assemble.obstacles import find_obstacles
 from pointscene_core.assemble.rooms import close_rooms
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.outline import Outline, find_walls
@@ -17,7 +18,7 @@ from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.models.detections import Mesher
 from pointscene_core.prepare.columns import Columns, mark_furniture
-from pointscene_core.scene import IN_WALL, OPENINGS, Mesh, Room, Scene, SceneObject, Wall
+from pointscene_core.scene import IN_WALL, OPENINGS, Footing, Mesh, Room, Scene, SceneObject, Wall
 
 MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
 TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
@@ -29,10 +30,12 @@ def assemble_storey(
     classes: Sequence[str],
     min_score: float,
     mesher: Mesher | None = None,
+    footing: Footing | None = None,
 ) -> Scene:
-    """The scene in `columns`, on a flat ground, with ids from 1: objects best first, then walls, then rooms.
+    """The scene in `columns`, on a flat ground, with ids from 1: objects best first, then walls, rooms and obstacles.
 
-    `min_score` only shortens the list of objects: no score, box, wall or room depends on it.
+    `min_score` only shortens the list of objects: no score, box, wall or room depends on it. Obstacles need the
+    `footing`, and stand in for the objects that are left out.
     """
     points, classes = columns.points, tuple(classes)
     if not len(points) or not tiles:
@@ -61,7 +64,9 @@ def assemble_storey(
     objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
     rooms = _rooms(outline, wall_ids, len(objects) + len(walls) + 1)
-    return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=owner)
+    first_id = len(objects) + len(walls) + len(rooms) + 1
+    obstacles = find_obstacles(columns, footing, found.boxes, wall_rows, (), first_id) if footing else ()
+    return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=owner, obstacles=obstacles)
 
 
 def _meshes(found: Candidates, labels: list[str], tiles: Sequence[Tile], mesher: Mesher | None) -> list[Mesh | None]:

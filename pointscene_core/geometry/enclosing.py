@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from pointscene_core.geometry.boxes import turn_about_z
 
 CUBE = 0.15  # metres: the finest detail
-NEIGHBOURS = 1.7 * CUBE  # between the centroids of two cubes: no box spans a gap that a robot would fit through
+NEIGHBOURS = 0.3  # metres between the centroids of two cubes: no box spans a gap that a robot would fit through
 PRICE = 0.04  # cubic metres of empty space that one more box has to save
 # Metres added to a box's sides and height when it is costed. So a flat box pays for the floor that it takes.
 _WIDER, _HIGHER = 0.05, 0.3

@@ -13,7 +13,7 @@ _SIDE = BLOCK * CELL
 
 
 class Contents(NamedTuple):
-    """Box k holds the storey's points `rows[ends[k] : ends[k + 1]]`. `places` [n, 3] are those in the box's own frame."""
+    """Box k holds the storey's points `rows[ends[k] : ends[k + 1]]`. `places` [n, 3] are those in its own frame."""
 
     rows: np.ndarray
     places: np.ndarray
