@@ -24,6 +24,11 @@ class Sample:
     or -1; `segments` [N] int32, superpoints; `horizontals` [H, 4, 3] float32, the floor and ceiling quads that layout
     F1 counts, and `other_polygons`, how many annotated polygons are neither those nor walls. Without `has_fronts`, yaw
     is known only modulo 180 degrees.
+
+    For scoring only: `tops` [K] float32, the height of each object's support surface or 0; `room_corners` [P, 3]
+    float32, each corner's x, y and room; `room_kinds` [R] int16, indices into `ROOM_KINDS`; `openings` [O, 6] float32,
+    as walls; `opening_rooms` [O, 2] int16, the rooms before and behind each or -1; `room_seen` [R] and `opening_seen`
+    [O] bool, whether the points show them.
     """
 
     name: str
@@ -38,6 +43,13 @@ class Sample:
     horizontals: np.ndarray | None = None
     other_polygons: int = 0
     has_fronts: bool = True
+    tops: np.ndarray | None = None
+    room_corners: np.ndarray | None = None
+    room_kinds: np.ndarray | None = None
+    room_seen: np.ndarray | None = None
+    openings: np.ndarray | None = None
+    opening_rooms: np.ndarray | None = None
+    opening_seen: np.ndarray | None = None
 
 
 def write_sample(sample: Sample, folder: Path) -> Path:

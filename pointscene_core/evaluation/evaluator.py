@@ -75,7 +75,8 @@ def _parse(parser: SceneParser, sample: Sample) -> Prediction:
         owners = rows[scene.instances[KDTree(scene.points, balanced_tree=False).query(sample.points)[1]]]
     found = Detections(object_rows(objects), class_scores, wall_rows(walls), np.array([w.score for w in walls]), owners)
     meshes = [mesh for item in objects if (mesh := scale_mesh(item.mesh, 1 / item.size))] if parser.mesher else None
-    return Prediction(found, meshes, [polygon for room in scene.rooms for polygon in (room.floor, room.ceiling)])
+    horizontals = [polygon for room in scene.rooms for polygon in (room.floor, room.ceiling)]
+    return Prediction(found, meshes, horizontals, scene)
 
 
 def _detect(parser: SceneParser, sample: Sample) -> Prediction:

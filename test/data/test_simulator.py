@@ -18,7 +18,7 @@ from pointscene_core.data.simulator.surface import extract
 from pointscene_core.data.simulator.volume import close_room, fuse
 from pointscene_core.geometry.boxes import turn_about_z
 from pointscene_core.geometry.triangles import sample_points
-from pointscene_core.scene import LABELS
+from pointscene_core.scene import LABELS, ROOM_KINDS
 
 # At the origin, 1 m up, looking along +x.
 CAMERA = Cameras(np.array([[0.0, 0.0, 1.0]]), np.array([[[0.0, -1, 0], [0, 0, -1], [1, 0, 0]]]), 96, 96, 60.0, 8.0)
@@ -193,3 +193,21 @@ def test_many_seeds_give_usable_rooms(hard):
         assert len(room.points) >= 1000
         assert all(np.isfinite(array).all() for array in (room.points, room.boxes, room.walls))
         assert (room.boxes[:, 3:6] > 0).all()
+
+
+def test_doorways_lead_to_every_room_of_a_flat():
+    simulator = Simulator(flats=True)
+    for seed in range(6):
+        flat = simulator.room(seed, "robot")
+        inner = flat.opening_rooms[(flat.opening_rooms >= 0).all(1)]
+        assert set(inner.ravel()) == set(range(len(flat.room_kinds)))
+        assert len(inner) == len(flat.room_kinds) - 1 >= 2
+        assert {"bathroom", "bedroom", "living_room"} <= {ROOM_KINDS[kind] for kind in flat.room_kinds}
+
+
+def test_tops_are_those_of_supports_and_lie_within_their_boxes(rooms):
+    tops, boxes, labels = (np.concatenate([getattr(r, name) for r in rooms]) for name in ("tops", "boxes", "labels"))
+    assert {LABELS[label] for label in labels[tops > 0]} == {"table", "desk", "counter", "cabinet"}
+    under_top = (boxes[:, 2] + boxes[:, 5] / 2 - tops)[tops > 0]
+    assert under_top.min() > -0.002
+    assert np.median(under_top) < 0.002

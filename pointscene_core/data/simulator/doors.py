@@ -1,18 +1,21 @@
 """Doors: their frames, their leaves and what lies behind them."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from pointscene_core.data.simulator.openings import cut, line_hole
 from pointscene_core.data.simulator.plan import Pose
-from pointscene_core.data.simulator.stage import TRIM, Item, Stage, Thing, cuboid
+from pointscene_core.data.simulator.stage import TRIM, Hole, Item, Stage, Thing, cuboid
 
 _STATES = {
     "door": {"closed": 0.5, "ajar": 0.1, "open": 0.25, "outwards": 0.07, "empty": 0.08},
     "double_door": {"closed": 0.9, "empty": 0.1},
     "sliding_door": {"closed": 0.75, "half": 0.18, "empty": 0.07},
 }
+_WALKED_THROUGH = {"closed": 0.12, "ajar": 0.05, "open": 0.45, "outwards": 0.18, "empty": 0.2}  # by a flat's scanner
+_HUBS = {"corridor": 30.0, "living": 4.0, "bathroom": 0.01}  # how readily a room leads to others; the rest have 1
 _WITH_CLOSETS = ("bedroom", "dorm", "hotel", "studio")
 
 
@@ -26,17 +29,35 @@ def add_doors(stage: Stage) -> None:
         height = min(dice.triangular(1.78, 2.35, 2.03), stage.plan.height - 0.1)
         if found := cut(stage, width, 0.0, height, outer=False):
             leaf = stage.draw(kind)._replace(width=width, height=height)
-            _hang(stage, leaf, *found, in_use=index == 0 or dice.chance(0.55))
+            _hang(stage, leaf, *found, _STATES[kind], in_use=index == 0 or dice.chance(0.55))
 
 
-def _hang(stage: Stage, leaf: Thing, pose: Pose, shared: bool, in_use: bool) -> None:
+def link_rooms(stage: Stage) -> None:
+    """Give a flat its front door, and each room a doorway from one that can be reached. Some are wide and bare."""
+    dice, plan = stage.dice, stage.plan
+    reached = [plan.rooms[-1]]
+    for attempt in range(200):
+        if not (ahead := [side for room in plan.rooms if room not in reached for side in room.sides]):
+            break
+        stage.room = dice.choices(reached, [_HUBS.get(room.purpose, 1.0) for room in reached])[0]
+        front, bare = attempt == 0, stage.room.purpose == "living" and dice.chance(0.3)
+        width = dice.uniform(1.1, 3.0) if bare and not front else dice.triangular(0.7, 1.1, 0.85)
+        height = min(dice.triangular(1.9, 2.35, 2.03), plan.height - 0.1)
+        if found := cut(stage, width, 0.0, height, outer=front, into=() if front else ahead):
+            states = _STATES["door"] if front else {"empty": 1.0} if bare else _WALKED_THROUGH
+            _hang(stage, stage.draw("door")._replace(width=width, height=height), *found, states, in_use=True)
+            behind = found[0].moved(-plan.thickness - 0.02)
+            reached += [room for room in plan.rooms if room.contains(behind.x, behind.y)]
+
+
+def _hang(stage: Stage, leaf: Thing, pose: Pose, shared: bool, states: Mapping[str, float], in_use: bool) -> None:
     """Furniture may stand before a closed door that is not `in_use`."""
-    dice, thickness, (piece, _, width, height) = stage.dice, stage.plan.thickness, leaf
+    dice, thickness, (_, _, width, height) = stage.dice, stage.plan.thickness, leaf
     line_hole(stage, pose, width, 0.0, height, thickness)
     board, proud = dice.uniform(0.04, 0.11), dice.scale(0.012, 0.045)
     faces = (pose.moved(proud / 2), pose.moved(-thickness - proud / 2))[: (1 + shared) * dice.chance(0.85)]
     frames = [_frame(face, width, height, board, proud) for face in faces]
-    state = dice.weighted(_STATES[piece.kind])
+    state = dice.weighted(states)
     sunk = pose.moved(-dice.choice((dice.uniform(0.02, 0.06), dice.uniform(0.04, thickness))))
     if state == "closed":
         door = stage.add(leaf, sunk)
@@ -45,6 +66,7 @@ def _hang(stage: Stage, leaf: Thing, pose: Pose, shared: bool, in_use: bool) -> 
         _hang_clothes(stage, door, sunk.moved(0.03))
     else:
         stage.fabric[TRIM] += frames
+    stage.holes.append(Hole(pose, width, 0.0, height, door if state == "closed" else None))
     if state == "half":
         stage.add(stage.draw("door")._replace(width=width / 2, height=height), sunk.moved(0.0, dice.sign() * width / 4))
     elif state in ("ajar", "open", "outwards"):

@@ -1,10 +1,13 @@
 """Labels for what a scan shows: an object or wall that left almost no points has none."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pointscene_core.data.sample import Sample
+from pointscene_core.data.simulator.layout_labels import label_openings, label_rooms
 from pointscene_core.data.simulator.plan import Plan, Side
 from pointscene_core.data.simulator.stage import FIRST_ITEM, SHELL, Item, Stage, box_row
 from pointscene_core.scene import LABELS
@@ -13,6 +16,8 @@ MOST_OBJECTS, MOST_WALLS = 64, 32
 _LEAST_DEPTH = {"door": 0.12, "window": 0.14, "display": 0.12, "curtain": 0.14, "shower_curtain": 0.12, "picture": 0.08}
 _FLUSH = ("picture", "door", "display")  # these can vanish into their wall
 _OF_ANY_SIZE = ("window", "curtain", "bookshelf", "counter", "cabinet")  # a part does not tell how large the whole is
+_SUPPORTS = ("table", "desk", "counter", "cabinet")
+_SEEN_TOP = 0.25  # the share of a top that the scan must show
 _RELIEF = 0.008  # metres, beyond the wall's noise, that make a trace
 _REACH = 0.1  # metres past its box within which a point can still be an object's
 _CELL = 0.1  # metres: the grid on which a wall's coverage is counted
@@ -52,12 +57,12 @@ def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape
             if (end - start, top) != (width, height):
                 pose, width, height, shape = pose.moved(0.0, (start + end) / 2), end - start, top, -1
         pose = pose._replace(yaw=(pose.yaw + np.pi) % (2 * np.pi) - np.pi)
-        found.append((rows, box_row(pose, item.z, (depth, width, height)), LABELS.index(item.label), shape))
+        found.append((rows, box_row(pose, item.z, (depth, width, height)), LABELS.index(item.label), shape, item))
     found = sorted(found, key=lambda entry: -len(entry[0]))[:MOST_OBJECTS]
     instances = np.full(len(points), -1, np.int16)
     for row, entry in enumerate(found):
         instances[entry[0]] = row
-    return Sample(
+    sample = Sample(
         name,
         LABELS,
         points,
@@ -66,7 +71,28 @@ def label(name: str, stage: Stage, points: np.ndarray, owners: np.ndarray, shape
         instances,
         _seen_walls(stage.plan, points),
         np.array([entry[3] for entry in found], np.int32),
+        tops=np.array([_seen_top(entry[4], points[entry[0]]) for entry in found], np.float32),
     )
+    layout: dict[str, Any] = label_rooms(stage, points) | label_openings(stage, points, [entry[4] for entry in found])
+    return replace(sample, **layout)
+
+
+def _seen_top(item: Item, points: np.ndarray) -> float:
+    """The height of the highest broad, level face of a support, if its `points` [n, 3] show that. Otherwise 0."""
+    if item.label not in _SUPPORTS:
+        return 0.0
+    level = item.triangles[np.ptp(item.triangles[..., 2], axis=1) < 0.001]
+    areas = np.abs(np.cross(level[:, 1] - level[:, 0], level[:, 2] - level[:, 0])[:, 2]) / 2
+    millimetres, face = np.unique(np.rint(level[:, 0, 2] * 1000), return_inverse=True)
+    areas = np.bincount(face, areas)
+    broad = np.flatnonzero(areas > 0.3 * item.thing.depth * item.thing.width)
+    if not len(broad):
+        return 0.0
+    top = float(millimetres[broad[-1]]) / 1000
+    cells = np.unique(np.floor(points[abs(points[:, 2] - top) < 0.05, :2] / _CELL), axis=0)
+    forward, left = item.pose.locate(*((cells + 0.5) * _CELL).T)
+    inner = (abs(forward) < item.thing.depth / 2 - _CELL / 2) & (abs(left) < item.thing.width / 2 - _CELL / 2)
+    return top if inner.sum() * _CELL**2 > _SEEN_TOP * item.thing.depth * item.thing.width else 0.0
 
 
 def _ranked(values: np.ndarray, share: float) -> float:

@@ -1,6 +1,7 @@
 """Holes through walls, and the shelves that are built into some."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -23,8 +24,13 @@ def add_niche(stage: Stage) -> None:
         stage.keep_clear(found[0].moved(0.15), bottom, (0.3, width, top - bottom))
 
 
-def cut(stage: Stage, width: float, bottom: float, top: float, outer: bool) -> tuple[Pose, bool] | None:
-    """Cut a hole through a wall. Returns its middle, facing into the room, and whether another room lies behind."""
+def cut(
+    stage: Stage, width: float, bottom: float, top: float, outer: bool, into: Collection[Side] = ()
+) -> tuple[Pose, bool] | None:
+    """Cut a hole through a wall, which comes out in one of `into` if any are given.
+
+    Returns its middle, facing into the room, and whether another room lies behind.
+    """
     dice, plan = stage.dice, stage.plan
     for _ in range(10):
         side = stage.side(width + 0.14)
@@ -44,6 +50,8 @@ def cut(stage: Stage, width: float, bottom: float, top: float, outer: bool) -> t
             if opposed and -0.9 < behind < 0 and -width / 2 < there < other.length + width / 2:
                 faces.append((other, there if abs(behind + plan.thickness) < 0.01 else -1.0))
         if (outer and len(faces) > 1) or not all(_has_space(face, middle, width) for face, middle in faces):
+            continue
+        if into and faces[-1][0] not in into:
             continue
         for face, middle in faces:
             face.holes.append((middle - width / 2, middle + width / 2, bottom, top))

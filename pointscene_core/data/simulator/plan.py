@@ -84,11 +84,17 @@ class Plan:
     thickness: float
     extent: Rectangle
     is_tile: bool
+    is_flat: bool = False  # one dwelling, in which a doorway leads to each room
+
+
+def draw_fabric(dice: Dice) -> tuple[float, float]:
+    """The height of the ceiling and the thickness of the walls."""
+    height = dice.triangular(2.2, 3.0, 2.45) if dice.chance(0.82) else dice.uniform(2.8, 4.0)
+    return height, dice.triangular(0.09, 0.3, 0.11)
 
 
 def draw_plan(dice: Dice) -> Plan:
-    height = dice.triangular(2.2, 3.0, 2.45) if dice.chance(0.82) else dice.uniform(2.8, 4.0)
-    thickness = dice.triangular(0.09, 0.3, 0.11)
+    height, thickness = draw_fabric(dice)
     layout = dice.weighted({"single": 0.76, "flat": 0.1, "tile": 0.14})
     if layout == "single":
         purpose = dice.weighted({name: row[0] for name, row in PURPOSES.items()})
@@ -98,20 +104,21 @@ def draw_plan(dice: Dice) -> Plan:
             sides[1] = dice.uniform(4.0, 9.0)
         dice.shuffle(sides)
         extent = (0.0, 0.0, sides[0], sides[1])
-        return Plan([Room(purpose, _outline(dice, extent))], height, thickness, extent, False)
+        return Plan([Room(purpose, draw_outline(dice, extent))], height, thickness, extent, False)
     if layout == "flat":
         whole = extent = (0.0, 0.0, dice.uniform(5.5, 9.0), dice.uniform(3.2, 7.5))
     else:
         extent = (0.0, 0.0, dice.uniform(4.5, 8.5), dice.uniform(4.0, 8.0))
         beyond = [dice.uniform(0.7, 2.5) if dice.chance(0.6) else -0.1 for _ in range(4)]
         whole = (-beyond[0], -beyond[1], extent[2] + beyond[2], extent[3] + beyond[3])
-    cells = _divide(dice, whole, thickness, dice.scale(14, 32 if layout == "flat" else 70))
+    cells = divide(dice, whole, thickness, dice.scale(14, 32 if layout == "flat" else 70))
     cells = [c for c in cells if c[2] > 0.5 and c[3] > 0.5 and c[0] < extent[2] - 0.5 and c[1] < extent[3] - 0.5]
-    rooms = [Room(_purpose(dice, cell), _outline(dice, cell, 0.5)) for cell in cells]
+    rooms = [Room(_purpose(dice, cell), draw_outline(dice, cell, 0.5)) for cell in cells]
     return Plan(rooms, height, thickness, extent, layout == "tile")
 
 
-def _divide(dice: Dice, cell: Rectangle, thickness: float, largest: float) -> list[Rectangle]:
+def divide(dice: Dice, cell: Rectangle, thickness: float, largest: float) -> list[Rectangle]:
+    """Cut a cell by walls into cells of at most about `largest` square metres."""
     x0, y0, x1, y1 = cell
     span = max(x1 - x0, y1 - y0)
     if span < 4.2 or (x1 - x0) * (y1 - y0) < largest * dice.uniform(0.7, 1.3):
@@ -121,7 +128,7 @@ def _divide(dice: Dice, cell: Rectangle, thickness: float, largest: float) -> li
         halves = (x0, y0, x0 + cut, y1), (x0 + cut + thickness, y0, x1, y1)
     else:
         halves = (x0, y0, x1, y0 + cut), (x0, y0 + cut + thickness, x1, y1)
-    return [part for half in halves for part in _divide(dice, half, thickness, largest)]
+    return [part for half in halves for part in divide(dice, half, thickness, largest)]
 
 
 def _purpose(dice: Dice, cell: Rectangle) -> str:
@@ -130,7 +137,7 @@ def _purpose(dice: Dice, cell: Rectangle) -> str:
     return dice.weighted(fitting) if fitting else "corridor" if short < 2.6 else "studio"
 
 
-def _outline(dice: Dice, cell: Rectangle, irregular: float = 1.0) -> list[Corner]:
+def draw_outline(dice: Dice, cell: Rectangle, irregular: float = 1.0) -> list[Corner]:
     """A rectangle with bites taken out of its corners and sides. Bites never reach the middle, so they cannot meet."""
     x0, y0, x1, y1 = cell
     spans = (x1 - x0, y1 - y0)

@@ -9,6 +9,7 @@ from pointscene_core.data.furniture import CLUTTER, Piece, build_library
 from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.sample import Sample
 from pointscene_core.data.simulator.building import build
+from pointscene_core.data.simulator.flats import draw_flat
 from pointscene_core.data.simulator.furnishing import furnish
 from pointscene_core.data.simulator.labelling import label
 from pointscene_core.data.simulator.plan import draw_plan
@@ -23,12 +24,15 @@ _LEAST_POINTS = 1500
 class Simulator:
     """Rooms furnished from one `split` of the library, which `catalog` adds CAD models to.
 
-    `hard` rooms are messier and scanned worse. `shapes` are the labelled shapes that `Sample.shapes` indexes.
+    `hard` rooms are messier and scanned worse. With `flats`, each is a whole flat. `shapes` are the labelled shapes
+    that `Sample.shapes` indexes.
     """
 
-    def __init__(self, catalog: Path | None = None, split: str = "train", hard: bool = False) -> None:
+    def __init__(
+        self, catalog: Path | None = None, split: str = "train", hard: bool = False, flats: bool = False
+    ) -> None:
         library = build_library(catalog, split)
-        self.split, self.hard = split, hard
+        self.split, self.hard, self.flats = split, hard, flats
         self.shapes = [piece.shape for piece in library if piece.shape.label != CLUTTER]
         self._shape_rows = {shape.name: row for row, shape in enumerate(self.shapes)}
         self._pieces: dict[str, list[Piece]] = defaultdict(list)
@@ -36,12 +40,12 @@ class Simulator:
             self._pieces[piece.kind].append(piece)
 
     def name(self, seed: int) -> str:
-        return f"{self.split}{'-hard' if self.hard else ''}-{seed:07d}"
+        return f"{self.split}{'-hard' if self.hard else ''}{'-flat' if self.flats else ''}-{seed:07d}"
 
     def stage(self, seed: int) -> Stage:
         """The furnished room of this seed, before it is scanned."""
         dice = Dice(self.name(seed))
-        stage = Stage(draw_plan(dice), self._pieces, dice, self.hard)
+        stage = Stage((draw_flat if self.flats else draw_plan)(dice), self._pieces, dice, self.hard)
         build(stage)
         furnish(stage)
         return stage
@@ -49,8 +53,9 @@ class Simulator:
     def room(self, seed: int, style: str | None = None) -> Sample:
         """The room of this seed in the level frame, scanned in a random style or in `style`, a key of `STYLES`."""
         stage = self.stage(seed)
+        styles = STYLES | {"frame": 0.0} if self.flats else STYLES  # one image shows no flat
         for _ in range(5):  # a scan that shows next to nothing is made again
-            points, owners = scan(stage, draw_sensor(stage.dice, style or stage.dice.weighted(STYLES), self.hard))
+            points, owners = scan(stage, draw_sensor(stage.dice, style or stage.dice.weighted(styles), self.hard))
             if len(points) >= _LEAST_POINTS:
                 break
         return label(self.name(seed), stage, points, owners, self._shape_rows)

@@ -60,6 +60,16 @@ class Item:
         self.pose = self.pose.moved((x0 + x1) / 2, (y0 + y1) / 2)
 
 
+class Hole(NamedTuple):
+    """A doorway or window. `pose` is its middle, facing into the room, and `filling` the door or window in it."""
+
+    pose: Pose
+    width: float
+    bottom: float
+    top: float
+    filling: Item | None = None
+
+
 def box_row(pose: Pose, z: float, size: Sequence[float]) -> tuple[float, ...]:
     return (pose.x, pose.y, z + size[2] / 2, *size, pose.yaw)
 
@@ -87,6 +97,7 @@ class Stage:
         self.plan, self.dice, self.room, self._pieces = plan, dice, plan.rooms[0], pieces
         self.mess = dice.uniform(1.5, 4.0) if hard else dice.choice((0.1, 0.5, 1.0, 1.0, 1.5, 2.0, 3.0, 4.0))
         self.items: list[Item] = []
+        self.holes: list[Hole] = []
         self.fabric: dict[int, list[np.ndarray]] = {SHELL: [], TRIM: []}
         self.clearances: list[int] = []  # blockers that only keep doors and windows free
         self._blockers = np.empty((0, 7))

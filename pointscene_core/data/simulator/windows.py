@@ -2,7 +2,7 @@
 
 from pointscene_core.data.simulator.openings import cut, line_hole
 from pointscene_core.data.simulator.plan import Pose
-from pointscene_core.data.simulator.stage import TRIM, Item, Stage, cuboid
+from pointscene_core.data.simulator.stage import TRIM, Hole, Item, Stage, cuboid
 
 _CURTAINED = {
     "bedroom": 0.55,
@@ -33,6 +33,7 @@ def add_windows(stage: Stage) -> None:
         pose = found[0]
         frame = stage.draw("window")._replace(depth=dice.uniform(0.05, 0.09), width=width, height=top - sill)
         window = stage.add(frame, pose.moved(-recess), sill)
+        stage.holes.append(Hole(pose, width, sill, top, window))
         window.grow(line_hole(stage, pose, width, sill, top, recess + 0.04))
         if covering == "blind":
             _lower_blind(stage, window, pose, recess)

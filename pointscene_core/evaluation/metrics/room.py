@@ -9,12 +9,14 @@ from pointscene_core.data.sample import Sample
 from pointscene_core.evaluation.metrics import layout
 from pointscene_core.evaluation.metrics.collisions import count_collisions
 from pointscene_core.evaluation.metrics.detection import compare_boxes
+from pointscene_core.evaluation.metrics.graph import score_graph
 from pointscene_core.evaluation.metrics.masks import compare_masks
 from pointscene_core.evaluation.metrics.meshes import RoomMeshes
 from pointscene_core.evaluation.metrics.ranking import Comparison, best_class_only, match, true_labels
+from pointscene_core.evaluation.metrics.tops import top_errors
 from pointscene_core.geometry.boxes import box_corners, wrap_angle
 from pointscene_core.models.detections import Detections
-from pointscene_core.scene import IN_WALL, Mesh, Shape
+from pointscene_core.scene import IN_WALL, Mesh, Scene, Shape
 
 FOUND_IOU = 0.25  # a box that overlaps its object by more has found it
 FACING_CLASSES = ("chair", "sofa", "bed")
@@ -25,11 +27,13 @@ class Prediction:
     """What was `found` in a sample, with masks over the sample's points and only the walls that are reported.
 
     `meshes` are in [-0.5, 0.5]^3. `horizontals` are [P, 3] floors and ceilings; None if no layout was looked for.
+    `scene` is the assembled one, if these came from one.
     """
 
     found: Detections
     meshes: Sequence[Mesh] | None = None
     horizontals: Sequence[np.ndarray] | None = None
+    scene: Scene | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,8 @@ class Rules:
 class RoomScores:
     """A score is absent where the sample lacks the labels, or the prediction the output.
 
-    `turns` are the errors of found objects' fronts in degrees; `shapes` is `RoomMeshes.shape_distances`.
+    `turns` are the errors of found objects' fronts in degrees; `shapes` is `RoomMeshes.shape_distances`. `graph` is
+    from `score_graph`, and `tops` from `top_errors`.
     """
 
     comparisons: dict[str, Comparison]
@@ -59,6 +64,8 @@ class RoomScores:
     collisions: int | None
     turns: np.ndarray
     shapes: np.ndarray
+    graph: dict[str, layout.Tally]
+    tops: np.ndarray
 
 
 def score_room(sample: Sample, prediction: Prediction, rules: Rules) -> RoomScores:
@@ -87,7 +94,11 @@ def score_room(sample: Sample, prediction: Prediction, rules: Rules) -> RoomScor
     turns = np.degrees(np.abs(wrap_angle(found.boxes[facing[:, 0], 6] - sample.boxes[facing[:, 1], 6])))
     solid = reported[:, [label not in IN_WALL for label in classes]].any(1)
     collisions = None if prediction.horizontals is None else count_collisions(found.boxes[solid], found.walls)
-    return RoomScores(comparisons, _layouts(sample, prediction), collisions, turns, shapes)
+    graph, tops = {}, np.empty(0)
+    if scene := prediction.scene:
+        graph = score_graph(sample, scene)
+        tops = top_errors(sample, [item for item in scene.objects if item.score >= rules.min_score])
+    return RoomScores(comparisons, _layouts(sample, prediction), collisions, turns, shapes, graph, tops)
 
 
 def _found_pairs(boxes: Comparison) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pointscene_core.evaluation.metrics.layout import Tally
 from pointscene_core.evaluation.metrics.ranking import Comparison, Ranking, best_class_only, f1, per_class, pool, rank
 from pointscene_core.evaluation.metrics.room import FOUND_IOU, RoomScores
+from pointscene_core.evaluation.metrics.tops import TOP_TOLERANCE
 
 FORMAT = 1
 FACING_DEGREES = 30
@@ -53,19 +54,29 @@ def summarise(rooms: Sequence[RoomScores], min_score: float) -> dict[str, Any]:
         "mesh_precision": {
             f"{m}@{t}": _class_precision(ranked, min_score) for (m, t), ranked in rankings.items() if m == "IoU"
         },
-        "layout_F1": {
-            name: sum((room.layouts.get(name, Tally()) for room in rooms), Tally()).f1
-            for name in dict.fromkeys(name for room in rooms for name in room.layouts)
+        "layout_F1": {name: tally.f1 for name, tally in _pooled([room.layouts for room in rooms]).items()},
+        "graph": {
+            name: {**asdict(tally), "F1": tally.f1}
+            for name, tally in _pooled([room.graph for room in rooms]).items()
+            if tally.true
         },
     }
     if collisions := [room.collisions for room in rooms if room.collisions is not None]:
         report["collisions"] = sum(collisions)
     if len(turns := np.concatenate([room.turns for room in rooms])):
         report["facing"] = {"objects": len(turns), "right": 100 * _mean(turns <= FACING_DEGREES)}
+    if len(tops := np.concatenate([room.tops for room in rooms])):
+        met, covered = tops <= TOP_TOLERANCE, np.isfinite(tops)
+        report["tops"] = {"objects": len(tops), "right": 100 * _mean(met), "with_surface": 100 * _mean(covered)}
     if len(shapes := np.concatenate([room.shapes for room in rooms])):
         means = dict(zip(("predicted", "class_mean", "filled_box"), shapes.mean(0).tolist(), strict=True))
         report["shape_chamfer"] = {"objects": len(shapes), **means}
     return {name: value for name, value in report.items() if value != {}}
+
+
+def _pooled(rooms: Sequence[dict[str, Tally]]) -> dict[str, Tally]:
+    names = dict.fromkeys(name for room in rooms for name in room)
+    return {name: sum((room.get(name, Tally()) for room in rooms), Tally()) for name in names}
 
 
 def _one_class_each(room: Comparison) -> Comparison:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pointscene_core.evaluation.metrics.summary import FACING_DEGREES
+from pointscene_core.evaluation.metrics.tops import TOP_TOLERANCE
 
 
 def format_report(report: dict[str, Any]) -> str:
@@ -34,6 +35,15 @@ def _findings(report: dict[str, Any]) -> Iterator[str]:
     for name, key in (("Layout F1, walls", "walls"), ("Layout F1, polygons", "all")):
         if f"{key}_strict" in layouts:
             yield f"{name:22}strict {layouts[f'{key}_strict']:.1f}, authors' scorer {layouts[f'{key}_authors']:.1f}"
+    for name, tally in report.get("graph", {}).items():
+        if name == "kinds":
+            yield f"{'Room kinds':22}{tally['F1']:.1f}% of {tally['true']}"
+        else:
+            counts = f"{tally['right']} right of {tally['predicted']} found and {tally['true']} true"
+            yield f"{name.capitalize() + ' F1':22}{tally['F1']:.1f}: {counts}"
+    if tops := report.get("tops"):
+        share = f"{tops['right']:.1f}% of {tops['objects']} within {100 * TOP_TOLERANCE:.0f} cm"
+        yield f"{'Support tops':22}{share}; {tops['with_surface']:.1f}% have a surface"
     if "collisions" in report:
         yield f"{'Collisions':22}{report['collisions']} box corners behind a wall"
     if facing := report.get("facing"):
