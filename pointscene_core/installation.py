@@ -26,7 +26,7 @@ def check_pytorch() -> None:
         raise InputError(f"PyTorch {torch.__version__} is too old: install {oldest} or later")
 
 
-def say_slower(reason: str) -> None:
+def say(reason: str) -> None:
     """One line on stderr, unless the program has set up logging."""
     logging.getLogger("pointscene").warning("pointscene: %s", reason)
 
@@ -72,7 +72,7 @@ def place_numba_cache() -> None:
 
         Dispatcher.enable_caching = lambda self: None  # type: ignore[method-assign]
         outcome = "compiled anew at every start"
-    say_slower(
+    say(
         f"neither the installation nor the home folder can be written, so kernels are {outcome}: "
         "set NUMBA_CACHE_DIR to a writable folder that lasts"
     )

@@ -159,6 +159,7 @@ class SceneParserNode(LifecycleNode):
         return response
 
     def _on_save(self, request: SaveScene.Request, response: SaveScene.Response) -> SaveScene.Response:
+        from pointscene_core.files import moved_aside
         from pointscene_core.io.writers.save import save_scene
 
         try:
@@ -167,8 +168,8 @@ class SceneParserNode(LifecycleNode):
             if not request.folder:
                 raise InputError("name a folder")
             folder = Path(request.folder).expanduser().absolute()
-            save_scene(self._scene, folder)
-            response.success, response.message = True, str(folder)
+            moves = save_scene(self._scene, folder)
+            response.success, response.message = True, f"{folder}; {moved_aside(moves)}" if moves else str(folder)
         except Exception as error:  # A request must not end the node.
             response.message = str(error)
         return response

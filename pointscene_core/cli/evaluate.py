@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     from pointscene_core.data.sample import sample_paths
     from pointscene_core.evaluation.evaluator import LOWEST_SCORE, evaluate
     from pointscene_core.evaluation.metrics.tables import format_report
-    from pointscene_core.files import atomic
+    from pointscene_core.files import write_named
     from pointscene_core.parser import SceneParser
 
     if args.raw and args.model == "both":
@@ -36,6 +36,5 @@ def run(args: argparse.Namespace) -> int:
     )
     print(format_report(report))
     if args.json:
-        with atomic(args.json) as scratch:
-            scratch.write_text(json.dumps(report, indent=1) + "\n")
+        write_named(args.json, (json.dumps(report, indent=1) + "\n").encode())
     return 0

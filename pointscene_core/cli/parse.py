@@ -2,8 +2,9 @@
 
 import argparse
 import gc
+import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from pointscene_core.errors import InputError, Setting
 from pointscene_core.options import MIN_SCORE, MODELS, ROBOT_RANGES, UP_AXES, Robot, metres_per_unit
 
 if TYPE_CHECKING:
+    from pointscene_core.files import Moves
     from pointscene_core.parser import SceneParser
     from pointscene_core.prepare.cloud import RawCloud
 
@@ -80,20 +82,19 @@ def run(args: argparse.Namespace) -> int:
     gc.disable()  # the libraries make many lasting objects: searching them for garbage is a quarter of a short run
     try:
         from pointscene_core.io.readers.formats import read_cloud
-        from pointscene_core.io.writers.save import FILES
 
         args.out.mkdir(parents=True, exist_ok=True)
         parser, failed = load_parser(args), False
     finally:
         gc.freeze()
         gc.enable()
-    inputs = {path.resolve() for path in args.inputs}
+    places = {path: Path(os.path.realpath(path)) for path in args.inputs}  # an earlier input's results may move one
     for path, name in zip(args.inputs, folder_names(args.inputs), strict=True):
         try:
-            if lost := [args.out / name / file for file in FILES if (args.out / name / file).resolve() in inputs]:
-                raise InputError(f"its results would replace the input {lost[0]}: choose another --out")
-            cloud = read_cloud(path, args.distance_field, args.topic, args.units)
-            parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units)
+            source = path if path.resolve() == places[path] else places[path]
+            cloud = read_cloud(source, args.distance_field, args.topic, args.units)
+            moves = parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units, places.values())
+            places = {given: moves.get(place, place) for given, place in places.items()} if moves else places
         except Exception as error:  # Whatever one input causes, the next one gets its turn.
             cause = in_flags(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
             print(printable(f"pointscene: {path}: {cause}"), file=sys.stderr)
@@ -102,8 +103,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def parse_and_save(
-    parser: "SceneParser", cloud: "RawCloud", name: str, folder: Path, up: str = "auto", units: str = "m"
-) -> None:
+    parser: "SceneParser",
+    cloud: "RawCloud",
+    name: str,
+    folder: Path,
+    up: str = "auto",
+    units: str = "m",
+    inputs: Collection[Path] = (),
+) -> "Moves":
     """Parse one cloud, with a progress bar if that takes long, write its files and print what was found."""
     from tqdm import tqdm
 
@@ -118,9 +125,10 @@ def parse_and_save(
                 bar.update(done - bar.n)
 
         scene = parser.parse(cloud.points, cloud.colors, cloud.distances, up, units, progress=progress)
-    save_scene(scene, folder)
+    moves = save_scene(scene, folder, inputs)
     lines = [f"{name}: {headline(scene)}", *map(in_flags, summary(scene)), f"written to {folder}"]
     print(*map(printable, lines), sep="\n  ", flush=True)
+    return moves
 
 
 def folder_names(paths: Sequence[Path]) -> Iterator[str]:

@@ -6,7 +6,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from pointscene_core.installation import home, private_temporary_folder, release, say_slower, writable
+from pointscene_core.installation import home, private_temporary_folder, release, say, writable
 
 OLDEST_TRITON = (3, 2)  # the first whose loops take `loop_unroll_factor`
 
@@ -15,7 +15,7 @@ OLDEST_TRITON = (3, 2)  # the first whose loops take `loop_unroll_factor`
 def triton_works() -> bool:
     """Says once why it does not."""
     if obstacle := _obstacle():
-        say_slower(f"{obstacle}, so the GPU runs PyTorch's slower operators in place of the tuned kernels")
+        say(f"{obstacle}, so the GPU runs PyTorch's slower operators in place of the tuned kernels")
     return not obstacle
 
 
@@ -46,7 +46,7 @@ def _place_cache() -> bool:
         return True
     if folder := private_temporary_folder():
         os.environ["TRITON_CACHE_DIR"] = str(folder / "triton")
-        say_slower(
+        say(
             f"{usual} cannot be written, so the GPU's kernels are kept only in {folder}: "
             "set TRITON_CACHE_DIR to a writable folder that lasts"
         )

@@ -12,7 +12,7 @@ from pointscene_core.data.sample import Sample
 from pointscene_core.errors import InputError
 from pointscene_core.evaluation.metrics.detection import average_precision
 from pointscene_core.evaluation.metrics.layout import wall_f1
-from pointscene_core.files import atomic
+from pointscene_core.files import write_whole
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.detector import DoctrDetector
@@ -143,8 +143,7 @@ class DoctrTask(_RoomTask):
 
     def save(self, folder: Path) -> None:
         if self.shape_file:
-            with atomic(weights_path(folder, "shape")) as scratch:
-                scratch.write_bytes(self.shape_file)
+            write_whole(weights_path(folder, "shape"), self.shape_file)
         notes = {"shape_model": self.fingerprint}
         write_weights(folder, "doctr", self.network, self.network.config, self.classes, notes)
         self.saved = folder

@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from pointscene_core import InputError, SceneParser, read_scene
+from pointscene_core import InputError, SceneParser, read_cloud, read_scene
 from pointscene_core.cli.main import COMMANDS, main
 from pointscene_core.cli.parse import folder_names, printable
+from pointscene_core.data.simulator import Simulator
 from pointscene_core.files import read_arrays, write_arrays
 from pointscene_core.models.weights import FORMAT, SHIPPED, checksum, weights_path
 
@@ -75,3 +77,28 @@ def test_a_folder_with_one_network_names_it(weights):
     weights_path(weights, "doctr").unlink()
     with pytest.raises(InputError, match="`model` to pq"):
         SceneParser(weights=weights)
+
+
+def test_parse_keeps_a_corrected_scene_a_users_map_and_an_input_that_is_in_its_way(tmp_path, caplog):
+    def parse(*inputs):
+        assert main(["parse", *map(str, inputs), "--out", str(tmp_path), "--model", "pq", "--device", "cpu"]) == 0
+
+    points, folder = Simulator().room(0).points, tmp_path / "a"
+    np.save(scan := tmp_path / "a.npy", points)
+    parse(scan)
+    parse(scan)
+    assert not list(folder.glob("kept*"))
+
+    first = (folder / "points.ply").read_bytes()
+    np.save(scan, points + np.array([10, 0, 0]))
+    parse(scan, folder / "points.ply")
+    assert (folder / "kept_1/points.ply").read_bytes() == first != (folder / "points.ply").read_bytes()
+    read, kept = (read_cloud(tmp_path / name / "points.ply").points for name in ("points", "a/kept_1"))
+    np.testing.assert_allclose(read.mean(0), kept.mean(0), atol=0.2)
+
+    for name in ("scene.json", "map.yaml"):
+        (folder / name).write_text("mine")
+    parse(scan)
+    assert (folder / "kept_2/scene.json").read_text() == (folder / "kept_2/map.yaml").read_text() == "mine"
+    assert read_scene(folder).objects and "map.pgm" in (folder / "map.yaml").read_text()
+    assert "kept_2" in caplog.messages[-1]

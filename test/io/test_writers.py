@@ -16,7 +16,7 @@ from pointscene_core.io.writers.scene_json import scene_json
 from pointscene_core.io.writers.summary import summary
 from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
 
-FILES = {"scene.json", "scene.glb", "plan.png", "points.ply", "scene.details"}
+FILES = {".pointscene-written.json", "scene.json", "scene.glb", "plan.png", "points.ply", "scene.details"}
 
 
 @pytest.fixture

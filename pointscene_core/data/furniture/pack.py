@@ -7,7 +7,7 @@ import numpy as np
 from pointscene_core.data.furniture.catalog import read_catalog
 from pointscene_core.data.furniture.kinds import KINDS
 from pointscene_core.data.furniture.piece import Piece
-from pointscene_core.files import read_arrays, write_arrays
+from pointscene_core.files import pack_arrays, read_arrays, write_named
 from pointscene_core.scene import Mesh, Shape
 
 CONTENT, FORMAT = "a furniture pack", 1
@@ -22,7 +22,8 @@ def write_pack(catalog: Path, path: Path) -> None:
         arrays[f"{row}.vertices"] = np.round((piece.shape.mesh.vertices + 0.5) * STEPS).astype(np.uint16)
         arrays[f"{row}.faces"] = piece.shape.mesh.faces.astype(np.uint16)
         arrays[f"{row}.tops"] = piece.tops
-    write_arrays(path, CONTENT, FORMAT, arrays, {"kinds": {piece.shape.name: piece.kind for piece in pieces}})
+    header = {"kinds": {piece.shape.name: piece.kind for piece in pieces}}
+    write_named(path, pack_arrays(CONTENT, FORMAT, arrays, header))
 
 
 def read_pack(path: Path) -> list[Piece]:

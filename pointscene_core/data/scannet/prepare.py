@@ -16,7 +16,7 @@ from pointscene_core.data.scannet.scan2cad import Model, Placement, cad_sample, 
 from pointscene_core.data.scannet.scenecad import with_layout
 from pointscene_core.data.shapes import read_shapes, write_shapes
 from pointscene_core.errors import InputError, Setting
-from pointscene_core.files import atomic
+from pointscene_core.files import write_whole
 
 FORMAT = 1
 RECORD = "prepared.json"
@@ -152,8 +152,7 @@ def _record_settings(source: Source, splits: Mapping[str, list[str]], out: Path)
     }
     path = out / RECORD
     if not path.exists():
-        with atomic(path) as scratch:
-            scratch.write_text(json.dumps(settings, indent=1))
+        write_whole(path, json.dumps(settings, indent=1).encode())
     with reading(path):
         earlier = json.loads(path.read_bytes())
         changed = [key for key, value in settings.items() if earlier[key] != value]

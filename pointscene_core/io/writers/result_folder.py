@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointscene_core.files import settled
 from pointscene_core.io.writers.details import DETAILS, with_details
 from pointscene_core.io.writers.ply import read_labelled_ply
 from pointscene_core.io.writers.scene_json import read_scene_json
@@ -24,14 +25,14 @@ def read_scene(path: Path | str) -> Scene:
     Of a scene file under any other name, only what it holds itself is read.
     """
     path = Path(path) / "scene.json" if Path(path).is_dir() else Path(path)
-    scene = read_scene_json(path)
     if path.name != "scene.json":
-        return scene
-    if (details := path.with_name(DETAILS)).exists():
-        return with_details(scene, details)
-    if labelled := read_labelled_ply(path.with_name("points.ply")):
-        return _with_flat_floors(scene, *labelled)
-    return scene
+        return read_scene_json(path)
+    with settled(path.parent):
+        scene = read_scene_json(path)
+        if (details := path.with_name(DETAILS)).exists():
+            return with_details(scene, details)
+        labelled = read_labelled_ply(path.with_name("points.ply"))
+    return _with_flat_floors(scene, *labelled) if labelled else scene
 
 
 def _with_flat_floors(scene: Scene, points: np.ndarray, instances: np.ndarray) -> Scene:

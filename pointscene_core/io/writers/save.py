@@ -1,9 +1,9 @@
 """A scene's folder of output files."""
 
-from contextlib import ExitStack
+from collections.abc import Collection
 from pathlib import Path
 
-from pointscene_core.files import atomic
+from pointscene_core.files import Moves, write_files
 from pointscene_core.io.writers.details import DETAILS, scene_details
 from pointscene_core.io.writers.glb import scene_glb
 from pointscene_core.io.writers.nav2_map import MAP_NAME, nav2_maps
@@ -12,16 +12,22 @@ from pointscene_core.io.writers.ply import labelled_ply
 from pointscene_core.io.writers.scene_json import scene_json
 from pointscene_core.scene import Scene
 
-FILES = ("scene.json", "scene.glb", "plan.png", "points.ply")  # they appear last to first
+
+def save_scene(scene: Scene, folder: Path | str, inputs: Collection[Path] = ()) -> Moves:
+    """Write the scene's files in place of an earlier scene's, and return what was moved aside.
+
+    That is what pointscene did not write, what was changed since, and the real paths `inputs`.
+    """
+    return write_files(Path(folder), "scene", scene_files(scene), MAP_NAME, inputs)
 
 
-def save_scene(scene: Scene, folder: Path | str) -> None:
-    """Write the four `FILES` and the maps. None replaces an older file until all are written."""
-    contents = scene_json(scene).encode(), scene_glb(scene), plan_png(scene), labelled_ply(scene)
-    files = dict(zip(FILES, contents, strict=True)) | {DETAILS: scene_details(scene)} | nav2_maps(scene)
-    with ExitStack() as stack:
-        for name, content in files.items():
-            stack.enter_context(atomic(Path(folder) / name)).write_bytes(content)
-    for path in Path(folder).iterdir():
-        if MAP_NAME.fullmatch(path.name) and path.name not in files:
-            path.unlink()
+def scene_files(scene: Scene) -> dict[str, bytes]:
+    """By name. scene.json comes first, so that a folder that has it is complete."""
+    return {
+        "scene.json": scene_json(scene).encode(),
+        "scene.glb": scene_glb(scene),
+        "plan.png": plan_png(scene),
+        "points.ply": labelled_ply(scene),
+        DETAILS: scene_details(scene),
+        **nav2_maps(scene),
+    }

@@ -1,7 +1,6 @@
-"""Atomic writing, and the versioned container behind weights, samples and shape libraries."""
+"""The versioned container behind weights, samples and shape libraries."""
 
 import json
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,26 +11,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from pointscene_core.errors import InputError
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+from pointscene_core.files.whole import write_whole
 
 
 def write_arrays(
     path: Path, kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]
 ) -> None:
     """Write the file that `pack_arrays` makes."""
-    with atomic(path) as scratch:
-        scratch.write_bytes(pack_arrays(kind, version, arrays, header))
+    write_whole(path, pack_arrays(kind, version, arrays, header))
 
 
 def pack_arrays(kind: str, version: int, arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> bytes:
