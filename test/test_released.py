@@ -74,14 +74,14 @@ def test_a_furniture_pack():
 
 @presets
 def test_pq_weights_find_the_same(preset, points):
-    found = PQDetector(Path(preset), CPU).detect(points)
+    found = PQDetector(Path(preset), CPU, "reference").detect(points)
     assert len(found.boxes) and len(found.walls)
     assert_holds(asdict(found), expected(f"{preset}_pq"), 1e-3)
 
 
 @presets
 def test_doctr_weights_give_the_same_queries(preset, points):
-    found, then = DoctrDetector(Path(preset), CPU).detect_raw(points), expected(f"{preset}_doctr_queries")
+    found, then = DoctrDetector(Path(preset), CPU, "reference").detect_raw(points), expected(f"{preset}_doctr_queries")
     scores = np.array(then["chances"]) * np.array(then["ious"])[:, None]
     rows = np.abs(found.boxes[:, None] - then["boxes"]).sum(-1).argmin(0)
     assert sorted(rows) == list(range(len(found.boxes)))
@@ -91,7 +91,7 @@ def test_doctr_weights_give_the_same_queries(preset, points):
 
 
 def test_compact_doctr_weights_find_the_same(points):
-    found, then = DoctrDetector(Path("compact"), CPU).detect(points), expected("compact_doctr")
+    found, then = DoctrDetector(Path("compact"), CPU, "reference").detect(points), expected("compact_doctr")
     assert len(set(found.owners)) > 2 and np.mean(found.owners == then.pop("owners")) > 0.995
     assert_holds(asdict(found), then, 1e-3)
 

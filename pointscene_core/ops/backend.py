@@ -47,6 +47,11 @@ def family(device: torch.device) -> str:
     return "gpu" if device.type == "cuda" and triton_works() else "reference"
 
 
+def infers_on_cpu(features: torch.Tensor) -> bool:
+    """Whether the CPU's kernels may work on `features` without keeping anything for a gradient."""
+    return not torch.is_grad_enabled() and family(features.device) == "cpu"
+
+
 def kernels(module: str, device: torch.device) -> ModuleType:
     """A module of the current family, imported on first use: a CPU run never loads Triton."""
     return import_module(f"pointscene_core.ops.{family(device)}.{module}")

@@ -1,10 +1,12 @@
 """DOCTR's backbone: a residual sparse U-Net. Parameters are named as in Mask3D, so its weights load as they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from pointscene_core.ops.backend import kernels
 from pointscene_core.ops.sparse import KernelMap, Pyramid, convolve_norm
 
 DEPTH = 5  # levels of the pyramid: strides 1, 2, 4, 8 and 16
@@ -36,6 +38,8 @@ class UNetConfig:
 class _Convolution(nn.Module):
     """Weights [offsets, in, out], or [in, out] for kernel 1, laid out and initialised as MinkowskiEngine's."""
 
+    packed: Callable[..., Tensor] | None = None
+
     def __init__(self, inputs: int, outputs: int, kernel: int, transposed: bool = False) -> None:
         super().__init__()
         bound = ((outputs if transposed else inputs) * kernel**3) ** -0.5
@@ -45,8 +49,17 @@ class _Convolution(nn.Module):
     def forward(
         self, features: Tensor, kernel_map: KernelMap, norm: "_Norm", residual: Tensor | None = None, relu: bool = True
     ) -> Tensor:
-        weight = self.kernel.view(-1, *self.kernel.shape[-2:])
-        return convolve_norm(features, weight, kernel_map, norm.bn, residual, relu)
+        if self.packed:
+            return self.packed(features, kernel_map, norm.bn, residual, relu)
+        return convolve_norm(features, self._weight(), kernel_map, norm.bn, residual, relu)
+
+    def pack(self) -> None:
+        """See `pack_for_cpu`. The stem, which reads coordinates, is left as it is."""
+        if not any(size % 16 for size in self.kernel.shape[-2:]):
+            self.packed = kernels("convolution", self.kernel.device).PackedKernel(self._weight())
+
+    def _weight(self) -> Tensor:
+        return self.kernel.view(-1, *self.kernel.shape[-2:])
 
 
 class _Norm(nn.Module):

@@ -45,11 +45,9 @@ class Refinement(nn.Module):
 
     def forward(self, state: Tensor, position: Position, memories: list[Memory], allowed: Tensor) -> Tensor:
         """Refine `state` [B, Q, 2 x width] from the keys that are `allowed` [B, Q, K]."""
-        # Finite, since PyTorch 2.4.0 on a CPU makes NaN of a query whose first keys are all at minus infinity.
-        bias = torch.full_like(allowed, -3e4, dtype=memories[0][0].dtype).masked_fill_(allowed, 0)[:, None]
         parts = zip(self.across, state.chunk(len(memories), -1), memories, strict=True)
         state = torch.cat(
-            [across(part, position.on(part), memory, position.turns, bias) for across, part, memory in parts],
+            [across(part, position.on(part), memory, position.turns, allowed) for across, part, memory in parts],
             -1,
         )
         queries = position.on(state)

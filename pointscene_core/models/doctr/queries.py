@@ -121,7 +121,10 @@ class SeededQueries(nn.Module):
         self, state: Tensor, mask_weights: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor
     ) -> tuple[Tensor, Tensor]:
         weights = torch.cat([mask_weights, self._anchor_weights(state, anchors)], -1)
-        runs = (math.gcd(valid.shape[1], 16), -1)  # one long product for each query would leave a GPU idle
+        runs = (
+            math.gcd(valid.shape[1], 16 if valid.is_cuda else 1),
+            -1,
+        )  # one long product for each query would leave a GPU idle
         key_masks = (key_masks * valid[..., None]).unflatten(1, runs)
         inside = exact_product(weights.detach()[:, None], key_masks.mT).gt_(0)
         sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:]).sum(1)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pointscene_core.models.layers.dense import Linear
+from pointscene_core.ops.backend import infers_on_cpu, kernels
 
 CELLS = (6, 6, 4)
 _GRID = CELLS[0] * CELLS[1] * CELLS[2]
@@ -16,6 +17,8 @@ _HIDDEN = 384
 
 def occupancy(boxes: Tensor, positions: Tensor, inside: Tensor) -> Tensor:
     """Which cells [B, Q, cells] of `boxes` [B, Q, 7] hold one of the `positions` [B, K, 3] `inside` [B, Q, K] masks."""
+    if infers_on_cpu(boxes):
+        return kernels("masks", boxes.device).occupancy(boxes, positions, inside, CELLS)
     x, y, z = (positions[:, None, :, axis] - boxes[..., axis, None] for axis in range(3))
     cos, sin = boxes[..., 6:].cos(), boxes[..., 6:].sin()
     cell = torch.zeros((), device=boxes.device)

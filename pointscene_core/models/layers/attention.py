@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pointscene_core.models.layers.dense import Linear
+from pointscene_core.ops.backend import infers_on_cpu, kernels
 
 ROTARY_HEAD_WIDTH = 32
 MANY_KEYS = 8192
@@ -31,6 +32,13 @@ def attend_in_runs(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor |
     return (weights.unflatten(-1, runs).transpose(2, 3) @ values.unflatten(2, runs)).sum(2)
 
 
+def _bias(allowed: Tensor | None, memory: Memory) -> Tensor | None:
+    """Finite, since PyTorch 2.4.0 on a CPU makes NaN of a query whose first keys are all at minus infinity."""
+    if allowed is None:
+        return None
+    return torch.full_like(allowed, -3e4, dtype=memory[0].dtype).masked_fill_(allowed, 0)[:, None]
+
+
 class Attention(nn.Module):
     """Multi-head attention, residual addition and LayerNorm."""
 
@@ -49,15 +57,19 @@ class Attention(nn.Module):
         return self._split(self.key(keys), turns), self._split(self.value(values), None)
 
     def forward(
-        self, state: Tensor, queries: Tensor, memory: Memory, turns: Tensor | None = None, bias: Tensor | None = None
+        self, state: Tensor, queries: Tensor, memory: Memory, turns: Tensor | None = None, allowed: Tensor | None = None
     ) -> Tensor:
-        """Update `state` [B, Q, width] by what `queries` find in `memory`; `bias` [B, 1, Q, K] joins the logits."""
+        """Update `state` [B, Q, width] by what `queries` find in `memory`, among the keys `allowed` [B, Q, K]."""
         dropout = self.dropout if self.training else 0.0
         queries = self._split(self.query(queries), turns)
-        if queries.is_cuda and not self.training and memory[0].shape[2] > MANY_KEYS:
-            found = attend_in_runs(queries, *memory, bias)
+        if allowed is not None and infers_on_cpu(queries):
+            found = kernels("masks", queries.device).attend_within(queries, *memory, allowed)
+        elif self.value.packed:
+            found = kernels("dense", queries.device).attend(queries, *memory)
+        elif queries.is_cuda and not self.training and memory[0].shape[2] > MANY_KEYS:
+            found = attend_in_runs(queries, *memory, _bias(allowed, memory))
         else:
-            found = F.scaled_dot_product_attention(queries, *memory, bias, dropout)
+            found = F.scaled_dot_product_attention(queries, *memory, _bias(allowed, memory), dropout)
         return self.norm(state + F.dropout(self.out(found.transpose(1, 2).flatten(2)), dropout))
 
     def _split(self, features: Tensor, turns: Tensor | None) -> Tensor:
@@ -79,4 +91,5 @@ class FeedForward(nn.Module):
             nn.init.xavier_uniform_(linear.weight)
 
     def forward(self, state: Tensor) -> Tensor:
-        return self.norm(state + self.dropout(self.narrow(self.dropout(self.widen(state).relu_()))))
+        wide = self.widen.packed(state, relu=True) if self.widen.packed else self.widen(state).relu_()
+        return self.norm(state + self.dropout(self.narrow(self.dropout(wide))))

@@ -1,6 +1,6 @@
 """Pointwise layers, channels last."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,17 +8,32 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
+from pointscene_core.ops.backend import infers_on_cpu, kernels
 from pointscene_core.ops.points import norm_relu, norm_relu_max
+
+NARROWEST_PACKED = 32  # inputs and outputs
 
 
 class Linear(nn.Linear):
-    """In mixed-precision training, sums the bias's gradient by a matrix product: PyTorch's sum is ten times slower."""
+    """In mixed-precision training, sums the bias's gradient by a matrix product: PyTorch's sum is ten times slower.
+
+    Once it has been `packed` for a CPU, that runs in its place.
+    """
+
+    packed: Callable[..., Tensor] | None = None
 
     def forward(self, features: Tensor) -> Tensor:
+        if self.packed:
+            return self.packed(features).float()
         kind = features.device.type
         if self.bias is None or not (self.training and torch.is_autocast_enabled(kind)):
             return super().forward(features)
         return _Affine.apply(*(t.to(torch.get_autocast_dtype(kind)) for t in (features, self.weight, self.bias)))
+
+    def pack(self) -> None:
+        """See `pack_for_cpu`. Narrow layers read or give coordinates, and stay in float32."""
+        if min(self.weight.shape) >= NARROWEST_PACKED:
+            self.packed = kernels("dense", self.weight.device).PackedLinear(self.weight, self.bias)
 
 
 class _Affine(torch.autograd.Function):
@@ -45,6 +60,12 @@ class Dense(nn.Module):
         self.norm: nn.Module = nn.BatchNorm1d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
+        return self.inner(features).float() if self.linear.packed else self.inner(features)
+
+    def inner(self, features: Tensor) -> Tensor:
+        """`forward` in whatever precision is fastest, for another layer to read."""
+        if self.linear.packed:
+            return self.linear.packed(features, relu=True)
         return self.activate(self.linear(features))
 
     def activate(self, features: Tensor) -> Tensor:
@@ -53,6 +74,8 @@ class Dense(nn.Module):
 
     def pooled(self, features: Tensor) -> Tensor:
         """The layer on [..., k, inputs], then the maximum over k."""
+        if self.linear.packed:  # numbers that are not negative are in the order of their bits, which compare faster
+            return self.inner(features).view(torch.int16).amax(-2).view(torch.bfloat16).float()
         return norm_relu_max(self.linear(features).flatten(0, -3), self.norm).unflatten(0, features.shape[:-2])
 
 
@@ -66,6 +89,8 @@ def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 def exact_product(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` in full precision, whatever autocast says: mask logits hold differences of squared coordinates."""
+    if infers_on_cpu(a):
+        return kernels("dense", a.device).product(a.float(), b.float())
     with torch.autocast(a.device.type, enabled=False):
         return a.float() @ b.float()
 
@@ -75,3 +100,11 @@ def fold_norms(network: nn.Module) -> None:
     for layer in network.eval().modules():
         if isinstance(layer, Dense) and isinstance(layer.norm, nn.BatchNorm1d):
             layer.linear, layer.norm = fuse_linear_bn_eval(layer.linear, layer.norm), nn.Identity()
+
+
+def pack_for_cpu(network: nn.Module) -> None:
+    """Give the wide layers of a network whose norms are folded bfloat16 weights, on a CPU that is faster with those."""
+    if kernels("dense", torch.device("cpu")).HAS_BFLOAT16:
+        for layer in network.modules():
+            if callable(pack := getattr(layer, "pack", None)):
+                pack()

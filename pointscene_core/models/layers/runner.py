@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pointscene_core.models.layers.dense import fold_norms
+from pointscene_core.models.layers.dense import fold_norms, pack_for_cpu
 from pointscene_core.ops.backend import family, use_backend
 
 GRAPH_SIZES = (65_536, 131_072, 262_144)  # points; a tile is padded to the first that holds it
@@ -32,6 +32,8 @@ class Runner:
         self.graphs: list[_Graph] = []
         with self._settings():
             self.tuned = family(device) == "gpu"
+            if family(device) == "cpu":
+                pack_for_cpu(network)
         if self.tuned:
             for linear in network.modules():
                 if isinstance(linear, nn.Linear):

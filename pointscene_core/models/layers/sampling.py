@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pointscene_core.models.layers.batch import take
+from pointscene_core.ops.backend import infers_on_cpu
 from pointscene_core.ops.points import farthest_points
 
 FURNISHED_HEIGHTS = (0.06, 2.3)  # metres; half of a room's points are floor and ceiling, outside this band
@@ -23,7 +24,12 @@ def draw(noise: Tensor, weights: Tensor, count: int) -> Tensor:
 
     A room with too few points of positive weight repeats them.
     """
-    order = torch.where(weights > 0, noise / weights, torch.inf).float().argsort(dim=1, stable=True)
+    keys = torch.where(weights > 0, noise / weights, torch.inf).float()
+    if infers_on_cpu(keys):  # NumPy sorts whole numbers many times faster; the low half keeps ties in order
+        order = torch.from_numpy(np.sort(keys.numpy().view(np.int32).astype(np.int64) << 32 | np.arange(keys.shape[1])))
+        order &= 0xFFFFFFFF
+    else:
+        order = keys.argsort(dim=1, stable=True)
     available = (weights > 0).sum(1, keepdim=True).clamp(min=1)
     return order.gather(1, torch.arange(count, device=noise.device) % available)
 

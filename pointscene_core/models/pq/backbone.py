@@ -40,10 +40,10 @@ class SetAbstraction(nn.Module):
         spare = (0, 8 - self.geometry)  # tensor cores want multiples of 8
         weight = F.pad(first.weight[:, : self.geometry], spare)
         mixed = F.linear(F.pad(torch.cat(geometry, -1), spare), weight, first.bias)
-        mixed = self.first.activate(mixed if projected is None else mixed + group(projected, index))
+        mixed = self.first.activate(mixed if projected is None else mixed.add_(group(projected, index)))
         *middle, last = self.rest
         for layer in middle:
-            mixed = layer(mixed)
+            mixed = cast(Dense, layer).inner(mixed)
         return cast(Dense, last).pooled(mixed)
 
 

@@ -18,6 +18,7 @@ from torch.nn.functional import embedding_bag, pad
 
 from pointscene_core.ops.adjoint import Convolution
 from pointscene_core.ops.cpu.threads import in_parallel
+from pointscene_core.ops.cpu.vectors import LANES, splat
 from pointscene_core.ops.pyramid import KernelMap
 from pointscene_core.ops.reference.convolution import batch_norm
 
@@ -25,7 +26,6 @@ __all__ = ["batch_norm", "convolve", "infer", "pool"]
 
 BLOCK_ROWS = 256
 TILE_ROWS = 6
-LANES = 16  # floats of a vector; LLVM splits it where registers are narrower
 TILE_VECTORS = 4 if binding.get_host_cpu_features().get("avx512f") else 1  # as many as stay in registers
 
 
@@ -36,10 +36,29 @@ def convolve(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tensor:
 def infer(
     features: Tensor, weight: Tensor, kernel_map: KernelMap, norm: nn.BatchNorm1d, residual: Tensor | None, relu: bool
 ) -> Tensor:
+    return _multiply(features, weight, kernel_map, _affine(norm), residual, relu).to(features.dtype)
+
+
+class PackedKernel:
+    """`infer` with fixed `weight` [offsets, in, out] in bfloat16, on a CPU that multiplies those in pairs.
+
+    It takes two inputs a step, and adds up in float32. `in` must be even, and `out` a multiple of `LANES`.
+    """
+
+    def __init__(self, weight: Tensor) -> None:
+        self._pairs = weight.bfloat16().unflatten(1, (-1, 2)).mT.contiguous().view(torch.int32)[..., 0]
+
+    def __call__(
+        self, features: Tensor, kernel_map: KernelMap, norm: nn.BatchNorm1d, residual: Tensor | None, relu: bool
+    ) -> Tensor:
+        pairs = features.bfloat16().contiguous().view(torch.int32)
+        return _multiply(pairs, self._pairs, kernel_map, _affine(norm), residual, relu)
+
+
+def _affine(norm: nn.BatchNorm1d) -> Tensor:
     assert norm.running_var is not None and norm.running_mean is not None
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    affine = torch.stack([scale, norm.bias - norm.running_mean * scale])
-    return _multiply(features, weight, kernel_map, affine, residual, relu).to(features.dtype)
+    return torch.stack([scale, norm.bias - norm.running_mean * scale])
 
 
 def pool(features: Tensor, children: Tensor) -> Tensor:
@@ -55,13 +74,14 @@ def _multiply(
     residual: Tensor | None = None,
     relu: bool = False,
 ) -> Tensor:
-    """The convolution, times affine[0], plus affine[1] and the residual, in float32."""
+    """The convolution, times affine[0], plus affine[1] and the residual, in float32. Integers are pairs of bfloat16."""
     outputs, sites = weight.shape[2], int(kernel_map.target.count)
     if outputs % LANES:
         weight = pad(weight, (0, -outputs % LANES))
     affine = torch.eye(2, 1).expand(2, outputs) if affine is None else affine
     residual = torch.empty(0, 0) if residual is None else residual
-    x, w, scales, extra = (t.detach().float().contiguous().numpy() for t in (features, weight, affine, residual))
+    operands = (t.float() if t.is_floating_point() else t for t in (features, weight, affine, residual))
+    x, w, scales, extra = (t.detach().contiguous().numpy() for t in operands)
     table, floor = kernel_map.table.numpy(), np.float32(0 if relu else -np.inf)
     result = torch.empty(table.shape[1], outputs)
     result[sites:] = 0
@@ -98,30 +118,35 @@ def _tile_code(
         first, column = arguments[4:6]
         inputs, outputs = cgutils.unpack_tuple(builder, matrix.shape)
         number, vector = first.type, ir.VectorType(ir.FloatType(), LANES)
-        fused = ir.FunctionType(vector, [vector] * 3)
-        multiply_add = cgutils.get_or_insert_function(builder.module, fused, f"llvm.fmuladd.v{LANES}f32")
+        paired = signature.args[2].dtype == types.int32
+        operand = ir.VectorType(ir.IntType(32), LANES) if paired else vector
+
+        def multiply_add(value: Any, weight: Any, total: Any) -> Any:
+            name = "llvm.x86.avx512bf16.dpbf16ps.512" if paired else f"llvm.fmuladd.v{LANES}f32"
+            given = [total, value, weight] if paired else [value, weight, total]
+            kind = ir.FunctionType(vector, [each.type for each in given])
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
 
         def element(array: Any, row: Any, length: Any, place: Any) -> Any:
             return builder.gep(array.data, [builder.add(builder.mul(row, length), place)])
 
-        def panel(array: Any, row: Any) -> list[Any]:
+        def panel(array: Any, row: Any, kind: Any) -> list[Any]:
             places = (builder.add(column, number(LANES * v)) for v in range(vectors.literal_value))
-            return [builder.bitcast(element(array, row, outputs, place), vector.as_pointer()) for place in places]
+            return [builder.bitcast(element(array, row, outputs, place), kind.as_pointer()) for place in places]
 
         homes, sources = [], []
         for row in range(TILE_ROWS):
             pair = builder.add(first, number(row))
             target, source = (builder.load(element(pairs, pair, number(2), number(side))) for side in range(2))
-            homes.append(panel(sums, target))
+            homes.append(panel(sums, target, vector))
             sources.append(element(features, source, inputs, number(0)))
         tile = [[cgutils.alloca_once_value(builder, builder.load(home, align=4)) for home in row] for row in homes]
         with cgutils.for_range(builder, inputs) as loop:
-            weights = [builder.load(address, align=4) for address in panel(matrix, loop.index)]
+            weights = [builder.load(address, align=4) for address in panel(matrix, loop.index, operand)]
             for source, registers in zip(sources, tile, strict=True):
-                value = builder.insert_element(vector(None), builder.load(builder.gep(source, [loop.index])), number(0))
-                value = builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), LANES)(None))
+                value = splat(builder, builder.load(builder.gep(source, [loop.index])))
                 for weight, register in zip(weights, registers, strict=True):
-                    builder.store(builder.call(multiply_add, [value, weight, builder.load(register)]), register)
+                    builder.store(multiply_add(value, weight, builder.load(register)), register)
         for addresses, registers in zip(homes, tile, strict=True):
             for home, register in zip(addresses, registers, strict=True):
                 builder.store(builder.load(register), home, align=4)
