@@ -12,10 +12,22 @@ if TYPE_CHECKING:
     from pointscene_core.io.writers.result_folder import read_scene
     from pointscene_core.io.writers.save import save_scene
     from pointscene_core.parser import SceneParser
+    from pointscene_core.queries.approach import approach_poses
+    from pointscene_core.queries.routes import route
     from pointscene_core.scene import Scene
     from pointscene_core.stream import SceneStream
 
-__all__ = ["InputError", "Scene", "SceneParser", "SceneStream", "read_cloud", "read_scene", "save_scene"]
+__all__ = [
+    "InputError",
+    "Scene",
+    "SceneParser",
+    "SceneStream",
+    "approach_poses",
+    "read_cloud",
+    "read_scene",
+    "route",
+    "save_scene",
+]
 
 # PyTorch's idle threads spin for milliseconds by default, which makes a parse twenty times slower on cores that are
 # shared, as a robot's are with its mapper. OpenMP reads these once, when PyTorch is imported.
@@ -30,8 +42,10 @@ _MODULES = {
     "Scene": "scene",
     "SceneParser": "parser",
     "SceneStream": "stream",
+    "approach_poses": "queries.approach",
     "read_cloud": "io.readers.formats",
     "read_scene": "io.writers.result_folder",
+    "route": "queries.routes",
     "save_scene": "io.writers.save",
 }
 

@@ -1,0 +1,1 @@
+"""Questions that a robot asks of a scene."""
