@@ -1,5 +1,7 @@
 """Moving a rough wall sideways and turning it until it lies on the scanned surface."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numba import njit
 
@@ -9,25 +11,34 @@ from pointscene_core.prepare.columns import ABOVE_FLOOR, CELL, Columns, cell_at,
 SEARCH = 0.3  # metres to either side
 MAX_SLOPE = 0.2  # of the fitted line against the given one
 INLIER = 0.05  # metres
-SQUARE = 0.04  # metres: a wall under 1 m whose ends are this near to one axis-parallel line is put on it
 HIGH_LAYERS = -1 << 21  # above doors and most furniture; these count three times
 _BIN = 0.025
 _SIDEWAYS, _BINS = round(SEARCH / CELL), 2 * round(SEARCH / _BIN) + 1
 
 
-def fit_walls(columns: Columns, walls: np.ndarray, trust: float) -> tuple[np.ndarray, np.ndarray]:
-    """Fit `walls` [W, 4] (start, end), each thought to be within `trust` metres of its surface.
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Walls `rows` [W, 4] (start, end) with their `support` [W], which is about 1 for each square metre of surface.
 
-    Returns the walls, unmoved where there is no surface, and their support [W]: about 1 for each square metre.
+    That surface has its middle `pivot` [W] metres from the start, and a standard deviation `extent` [W] along the wall.
     """
-    fitted, support = np.array(walls, np.float64, order="C"), np.zeros(len(walls))
-    lengths = wall_lengths(fitted)
+
+    rows: np.ndarray
+    support: np.ndarray
+    pivot: np.ndarray
+    extent: np.ndarray
+
+
+def fit_walls(columns: Columns, walls: np.ndarray, trust: float, turn: bool = True) -> Fit:
+    """Fit `walls` [W, 4], each thought to be within `trust` metres of its surface. Without one, it stays where it is.
+
+    Unless they may `turn`, they only move sideways.
+    """
+    fitted = np.array(walls, np.float64, order="C")
+    lengths, found = wall_lengths(fitted), np.zeros((3, len(walls)))
     samples = np.empty((int(lengths.max(initial=0) / CELL + 2) * (2 * _SIDEWAYS + 1), 3))
-    _fit(columns, fitted, lengths, trust, samples, np.empty(_BINS + 2), support)
-    for axis in range(2):
-        square = (np.abs(fitted[:, axis] - fitted[:, axis + 2]) < np.minimum(2 * SQUARE, lengths / 3)) & (lengths < 1)
-        fitted[square, axis::2] = (fitted[square, axis : axis + 1] + fitted[square, axis + 2 : axis + 3]) / 2
-    return fitted, support
+    _fit(columns, fitted, lengths, trust, turn, samples, np.empty(_BINS + 2), found)
+    return Fit(fitted, found[0], found[1] + lengths / 2, found[2])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -68,18 +79,21 @@ def _fit(
     walls: np.ndarray,
     lengths: np.ndarray,
     trust: float,
+    may_turn: bool,
     samples: np.ndarray,
     votes: np.ndarray,
-    support: np.ndarray,
+    found: np.ndarray,
 ) -> None:
     """A Hough transform over offset and slope, weighted towards the given line, then least squares on the inliers."""
     for w in range(len(walls)):
         half = lengths[w] / 2
+        if half < CELL / 2:
+            continue
         x, y = (walls[w, 0] + walls[w, 2]) / 2, (walls[w, 1] + walls[w, 3]) / 2
         ux, uy = (walls[w, 2] - x) / half, (walls[w, 3] - y) / half
         count = _visible_columns(columns, x, y, ux, uy, half - min(0.1, half / 3), samples)
         best = offset = slope = 0.0
-        turns = int(min(trust, MAX_SLOPE * half) / _BIN)
+        turns = may_turn * int(min(trust, MAX_SLOPE * half) / _BIN)
         for turn in range(-turns, turns + 1):
             tried = turn * _BIN / half
             for b in range(len(votes)):
@@ -103,8 +117,9 @@ def _fit(
                     n, sum_s, sum_d = n + weight, sum_s + weight * s, sum_d + weight * d
                     sum_ss, sum_sd = sum_ss + weight * s * s, sum_sd + weight * s * d
             if n > 0:
-                change = (sum_sd - sum_s * sum_d / n) / (sum_ss - sum_s * sum_s / n + 0.02 * n)
-                offset, slope, support[w] = offset + (sum_d - change * sum_s) / n, slope + change, n
+                change = may_turn * (sum_sd - sum_s * sum_d / n) / (sum_ss - sum_s * sum_s / n + 0.02 * n)
+                offset, slope = offset + (sum_d - change * sum_s) / n, slope + change
+                found[0, w], found[1, w], found[2, w] = n, sum_s / n, max(sum_ss / n - (sum_s / n) ** 2, 0.0) ** 0.5
         for end in range(2):
             d = offset + slope * (half if end else -half)
             walls[w, 2 * end] -= d * uy

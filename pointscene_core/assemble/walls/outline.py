@@ -9,7 +9,10 @@ from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.evidence import spread, survey
 from pointscene_core.assemble.walls.fitting import fit_walls
 from pointscene_core.assemble.walls.graph import CORNER, choose_walls
-from pointscene_core.assemble.walls.lines import SAME_LINE, Pieces, build_lines
+from pointscene_core.assemble.walls.lines import Pieces, build_lines
+from pointscene_core.assemble.walls.partitions import part_faces
+from pointscene_core.assemble.walls.squaring import fit_squarely, square_up
+from pointscene_core.assemble.walls.untangling import untangle
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
 from pointscene_core.prepare.columns import CELL, Columns
 from pointscene_core.prepare.tracing import tall_columns, trace_walls
@@ -42,9 +45,7 @@ def find_walls(columns: Columns, tiles: Sequence[Tile]) -> Outline:
     height = max(height, float(pieces.tops[pieces.scores.argmax()]))
     lines = build_lines(columns, pieces, height)
     chosen = choose_walls(lines)
-    rows = chosen.rows.copy()
-    long = wall_lengths(rows) > 2 * SAME_LINE
-    rows[long] = fit_walls(columns, rows[long], FIT_ERROR)[0]
+    rows = part_faces(square_up(fit_walls(columns, chosen.rows, FIT_ERROR)))
 
     spans = [slice(int(start), int(end) + 1) for start, end in chosen.steps.tolist()]
     scores = [float(lines.belief[span].mean()) for span in spans]
@@ -62,7 +63,7 @@ def find_walls(columns: Columns, tiles: Sequence[Tile]) -> Outline:
         joined = _with_jogs([[*rows[k].tolist(), 0.0, own[k], scores[k]] for k in chain], closed)
         chains.append(list(range(len(walls), len(walls) + len(joined))))
         walls += joined
-    table = np.array(walls).reshape(-1, 7)
+    table, chains = untangle(np.array(walls).reshape(-1, 7), chains)
     return Outline(table[:, :6], table[:, 6], chains)
 
 
@@ -76,7 +77,7 @@ def _pieces(columns: Columns, tiles: Sequence[Tile], traced: np.ndarray) -> Piec
             lengths, near = wall_lengths(rows), tile.touches_core(wall_bounds(rows, PROPOSAL_ERROR))
             proposals.append(rows[near & (lengths > CELL) & (lengths < MAX_PROPOSAL_LENGTH)])
     rows = np.concatenate(proposals)
-    fitted, support = fit_walls(columns, np.concatenate([rows[:, :4], traced]), PROPOSAL_ERROR)
+    fitted, support = fit_squarely(columns, np.concatenate([rows[:, :4], traced]), PROPOSAL_ERROR)
     traced_scores = (0.0 if len(proposals) > 1 else TRACED_SCORE) * np.clip(wall_lengths(traced) - 0.5, 0, 1)
     return Pieces(fitted, support, np.append(rows[:, 6], traced_scores), np.append(rows[:, 5], np.zeros(len(traced))))
 
