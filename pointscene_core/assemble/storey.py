@@ -6,13 +6,14 @@ import numpy as np
 
 from pointscene_core.assemble.objects.instances import claim_points
 from pointscene_core.assemble.objects.merging import Candidates, merge_networks, rank
-from pointscene_core.assemble.objects.placement import holding_walls, keep_inside
+from pointscene_core.assemble.objects.placement import holding_walls, keep_inside, seat_in_walls
 from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.obstacles import find_obstacles
 from pointscene_core.assemble.rooms import close_rooms
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.outline import Outline, find_walls
+from pointscene_core.assemble.walls.partitions import find_backs
 from pointscene_core.geometry.boxes import yaw_quaternions
 from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
@@ -53,13 +54,14 @@ def assemble_storey(
     wall_rows = outline.rows[reported]
 
     found = found.take(found.scores >= min_score)
+    found.boxes[:] = seat_in_walls(found.boxes, np.isin(classes, list(OPENINGS))[found.labels], wall_rows)
     solid = np.array([label not in IN_WALL for label in classes])[found.labels]
     found.boxes[:], clear_of_walls = keep_inside(found.boxes, solid, wall_rows)
     owner, counts = claim_points(points, columns, tiles, found, clear_of_walls)
     if not counts.all():
         found, owner = found.take(counts > 0), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
 
-    walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1)
+    walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1, find_backs(wall_rows))
     labels = [classes[label] for label in found.labels.tolist()]
     objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}

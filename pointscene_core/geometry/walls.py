@@ -57,8 +57,11 @@ def wall_rows(walls: Sequence[Wall]) -> np.ndarray:
     return np.column_stack([corners[:, 1, :2], corners[:, 0, :2], corners[:, :2, 2].mean(1), corners[:, 2:, 2].mean(1)])
 
 
-def walls_from_rows(rows: np.ndarray, scores: np.ndarray, first_id: int = 1) -> tuple[Wall, ...]:
-    """`Wall`s with consecutive ids from `rows` [W, 6] and `scores` [W]."""
+def walls_from_rows(
+    rows: np.ndarray, scores: np.ndarray, first_id: int = 1, backs: Sequence[int | None] = ()
+) -> tuple[Wall, ...]:
+    """`Wall`s with consecutive ids from `rows` [W, 6] and `scores` [W], and for each the row of its back, if any."""
+    back_ids = [None if back is None else first_id + back for back in backs or [None] * len(rows)]
     rows = np.asarray(rows, np.float64)
-    parts = zip(scores.tolist(), wall_corners(rows), wall_normals(rows), strict=True)
+    parts = zip(scores.tolist(), wall_corners(rows), wall_normals(rows), back_ids, strict=True)
     return tuple(Wall(first_id + index, *part) for index, part in enumerate(parts))

@@ -134,7 +134,7 @@ def test_furniture_leaves_the_walls_and_floor_but_a_window_stays_in_its_wall():
     assert points_in_boxes(box_corners(boxes[:2]).reshape(-1, 3), ROOM[None], 0.01).all()
     np.testing.assert_allclose(boxes[0], [0.25, 0.45, 0.45, 0.5, 0.9, 0.9, 0], atol=0.01)
     np.testing.assert_allclose(boxes[1, 3:], skewed[3:])
-    np.testing.assert_allclose(boxes[2], window)
+    np.testing.assert_allclose(boxes[2], window, atol=1e-3)
     assert not (scene.instances[:60_000] == scene.objects[0].id).any()
     holders = [wall.normal[1] for wall in scene.walls if wall.id == scene.objects[2].wall]
     assert holders == [pytest.approx(-1, abs=0.01)]

@@ -13,6 +13,8 @@ BEHIND = 0.05  # metres: a box whose centre is farther behind a wall is in anoth
 BUILT_IN = 0.12  # metres: a box that reaches farther into a wall, with its centre too, stands in a recess
 WALL_SKIN = 0.04  # metres before a wall, and above the floor, in which points are not furniture's
 OPENING_REACH = 0.8  # metres from the centre of a door or window to its wall: a leaf may stand open
+AJAR = np.radians(10)  # a leaf at a greater angle to its wall stands open
+REVEAL = 0.3  # metres before or behind a wall's face within which a shut door or window is in that wall
 
 
 def keep_inside(boxes: np.ndarray, solid: np.ndarray, walls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,3 +73,25 @@ def holding_walls(boxes: np.ndarray, walls: np.ndarray) -> dict[int, int]:
     order = np.argsort(-cost, kind="stable")
     order = order[distance[order] < OPENING_REACH]
     return dict(zip(box[order].tolist(), wall[order].tolist(), strict=True))  # the cheapest comes last and stays
+
+
+def seat_in_walls(boxes: np.ndarray, hung: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """`boxes` [K, 7] in which the shut doors and windows among the `hung` [K] lie in their `walls` [W, 6].
+
+    Each is turned parallel, moved back until it reaches the wall's face, and kept within the wall's ends and top.
+    An open leaf stays where it is, since it is in a robot's way there.
+    """
+    boxes, rows = boxes.copy(), np.flatnonzero(hung)
+    for k, w in holding_walls(boxes[rows], walls).items():
+        box, (x, y, end_x, end_y, _, top) = boxes[rows[k]], walls[w].tolist()
+        wall = complex(end_x - x, end_y - y)
+        along, depth, width = wall / abs(wall), min(box[3:5]), max(box[3:5])
+        leaf = box[6] + (box[3] <= box[4]) * math.pi / 2
+        turn = math.remainder(math.atan2(along.imag, along.real) - leaf, math.pi)
+        place = complex(box[0] - x, box[1] - y) / along
+        inside = min(max(place.real, width / 2), abs(wall) - width / 2) if width < abs(wall) else place.real
+        if abs(turn) < AJAR and abs(place.imag) < REVEAL and abs(inside - place.real) < REVEAL:
+            seat = complex(x, y) + along * complex(inside, min(place.imag, depth / 2))
+            over = min(max(box[2] + box[5] / 2 - top, 0), MAX_TRIM * box[5])
+            box[:] = seat.real, seat.imag, box[2] - over / 2, box[3], box[4], box[5] - over, box[6] + turn
+    return boxes

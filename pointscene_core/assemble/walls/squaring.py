@@ -87,4 +87,6 @@ def _turned(fit: Fit, turns: np.ndarray) -> np.ndarray:
     along = wall_directions(fit.rows).view(complex)[:, 0]
     pivots = fit.rows.view(complex)[:, 0] + along * fit.pivot
     along = along * np.exp(1j * turns)
-    return np.column_stack([pivots - along * fit.pivot, pivots + along * (wall_lengths(fit.rows) - fit.pivot)]).view(float)
+    return np.column_stack([pivots - along * fit.pivot, pivots + along * (wall_lengths(fit.rows) - fit.pivot)]).view(
+        float
+    )

@@ -19,7 +19,7 @@ Span = tuple[float, float]
 
 
 def untangle(walls: np.ndarray, chains: list[list[int]]) -> tuple[np.ndarray, list[list[int]]]:
-    """`walls` [W, 4 or more] and their `chains`, with no wall doubling or crossing another. Chains break at the cuts."""
+    """`walls` [W, 4 or more] and their `chains`, with no wall doubling or crossing another. A cut breaks a chain."""
     for find_cuts in (_doubles, _crossings):
         if cuts := find_cuts(walls):
             walls, chains = _cut(walls, chains, cuts)
