@@ -1,0 +1,1 @@
+"""Rooms, their kinds, and the openings between them."""

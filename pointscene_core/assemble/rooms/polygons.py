@@ -1,0 +1,50 @@
+"""A room's outline as one simple ring."""
+
+import numpy as np
+import shapely
+from shapely.ops import nearest_points
+
+NARROWEST = 0.46  # metres: a strip that is narrower is the inside of a wall
+THIN = 0.05  # metres: a partition thinner than this has no inside
+_SLIT = 0.06  # metres, the width of the cut that leads to a room within a room
+
+
+def widest_part(shape: shapely.Geometry) -> shapely.Polygon:
+    """The largest piece of `shape` that is left once its narrow strips are gone."""
+    core = _largest(shapely.buffer(shape, -NARROWEST / 2, join_style="mitre"))
+    return _largest(shape & shapely.buffer(core, NARROWEST / 2 + 1e-4, join_style="mitre"))
+
+
+def without_holes(shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:
+    """Each shape with its pillars filled in, and with a slit from its outside to each hole that holds another."""
+    tree, simple = shapely.STRtree(shapely.point_on_surface(shapes)), []
+    for shape in shapes:
+        whole = shapely.Polygon(shape.exterior) if shape.interiors else shape
+        for ring in shape.interiors:
+            if len(tree.query(hole := shapely.Polygon(ring), "contains")):
+                slit = shapely.LineString(nearest_points(whole.exterior, ring))
+                whole = _largest(whole - hole - shapely.buffer(slit, _SLIT / 2, cap_style="square"))
+        simple.append(whole)
+    return simple
+
+
+def corners_of(shape: shapely.Polygon) -> np.ndarray:
+    """The corners [P, 2], anticlockwise, but for those on a straight side and those of partitions with no inside."""
+    ring = shapely.get_coordinates(shapely.orient_polygons(shape).exterior)[:-1]
+    corners = (ring @ np.array([1, 1j])).tolist()
+    k = passed = 0
+    while passed < len(corners) > 2:
+        k %= len(corners)
+        back, ahead = corners[k - 1] - corners[k], corners[(k + 1) % len(corners)] - corners[k]
+        turn = back.conjugate() * ahead
+        if abs(back) < THIN or abs(turn.imag) < (THIN if turn.real > 0 else 1e-3) * max(abs(back), abs(ahead)):
+            del corners[k]
+            k, passed = k - 1, 0
+        else:
+            k, passed = k + 1, passed + 1
+    return np.array(corners, complex).view(np.float64).reshape(-1, 2)
+
+
+def _largest(shape: shapely.Geometry) -> shapely.Polygon:
+    parts = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon)]
+    return max(parts, key=shapely.area, default=shapely.Polygon())

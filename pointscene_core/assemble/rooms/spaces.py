@@ -1,0 +1,155 @@
+"""The plan cut into rooms. Walls and dividers part it into faces, and what was seen of each face is a room."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from pointscene_core.assemble.rooms.polygons import corners_of, widest_part, without_holes
+from pointscene_core.geometry.walls import wall_lengths, wall_normals
+from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Columns
+
+MIN_AREA = 0.8  # square metres, of a room
+PATCH = 8  # cells along the side of a patch, in which the seen plan is summed up
+LINK = 1.0  # metres between two patches of one room: a laser leaves such gaps on a far floor
+SKIN = 0.3  # metres around a wall in which points may be its own: reveals, frames and noise
+LEAST_FLOOR = 3  # patches of floor that make a room
+LEAST_GLIMPSE = 12  # patches of ceiling and furniture that do, if they hold an object
+LOWEST_CEILING, USUAL_HEIGHT = 2.1, 2.5  # metres; the second is for a room with neither walls nor a ceiling
+_BEFORE = 0.1  # metres before a wall at which its room is looked up
+_SIDE = PATCH * CELL
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A room's `shape`, its `corners` [P, 2] anticlockwise, its ceiling's `height`, and the rows of its `walls`."""
+
+    shape: shapely.Polygon
+    corners: np.ndarray
+    height: float
+    walls: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class _Marks:
+    """`places` [M, 2] that show space. Each stands for a `length` of one `wall`, or is a patch and has wall -1.
+
+    `top` is the height of that wall or of the patch's points, and `floored` whether a patch has floor.
+    """
+
+    places: np.ndarray
+    wall: np.ndarray
+    length: np.ndarray
+    top: np.ndarray
+    floored: np.ndarray
+
+
+def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furniture: np.ndarray) -> list[Space]:
+    """The rooms that `walls` [W, 6] and `dividers` [D, 4] part, given the centres of `furniture` [K, 2]."""
+    marks = _marks(columns, walls)
+    lines = shapely.linestrings(np.concatenate([walls[:, :4], dividers]).reshape(-1, 2, 2))
+    everything = np.concatenate([marks.places, walls[:, :2], walls[:, 2:4]])
+    rim = shapely.convex_hull(shapely.linestrings(everything[[0, *range(len(everything))]]))
+    rim = shapely.buffer(rim, _SIDE, cap_style="square", join_style="mitre").exterior
+    faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*lines, rim])]))
+    spots = shapely.STRtree(shapely.points(marks.places))
+    face_of = np.full(len(marks.places), -1)
+    face, mark = spots.query(faces, "contains")
+    face_of[mark] = face
+    firm = np.ones(len(face_of), bool)
+    firm[spots.query(lines[: len(walls)], "dwithin", SKIN)[1]] = False
+    walled = np.bincount(face, marks.length[mark], len(faces)) > 0.98 * shapely.length(faces)
+
+    left, spaces = list(faces), []
+    for group in _groups(marks, face_of, firm, walled):
+        face = face_of[group[0]]
+        if not walled[face] and not _is_room(marks, group[firm[group]], furniture):
+            continue
+        shape = left[face]
+        if not walled[face]:
+            shape = widest_part(shape & _around(marks, group))
+            left[face] -= shape
+        if shape.area >= MIN_AREA:
+            spaces.append((shape, group))
+    shapes = without_holes([shape for shape, _ in spaces])
+    found = (_space(shape, marks, group, walls) for shape, (_, group) in zip(shapes, spaces, strict=True))
+    return [space for space in found if space]
+
+
+def _marks(columns: Columns, walls: np.ndarray) -> _Marks:
+    """The middles of what was seen in each patch, and places along the front of each wall."""
+    across, (rows, cols) = BLOCK // PATCH, columns.blocks.nonzero()
+    split = (-1, across, PATCH, across, PATCH)
+    layers = columns.layers.reshape(split)[columns.blocks[rows, cols]].transpose(0, 1, 3, 2, 4).reshape(-1, PATCH**2)
+    offsets = np.indices((PATCH, PATCH)).reshape(2, -1)[::-1].T.astype(np.float32)
+    sums = (layers != 0).astype(np.float32) @ np.column_stack([offsets + 0.5, np.ones(PATCH**2, np.float32)])
+    seen = np.flatnonzero(sums[:, 2] > 1)
+    block, row, col = np.unravel_index(seen, (len(rows), across, across))
+    first = np.column_stack([cols[block] * BLOCK + col * PATCH, rows[block] * BLOCK + row * PATCH])
+    patches = (first + sums[seen, :2] / sums[seen, 2:]) * CELL + (columns.x, columns.y)
+    bits = np.bitwise_or.reduce(layers[seen], axis=1)
+
+    lengths = wall_lengths(walls)
+    counts = np.ceil(lengths / _SIDE).astype(int)
+    wall = np.repeat(np.arange(len(walls)), counts)
+    share = (np.arange(len(wall)) - (counts.cumsum() - counts)[wall] + 0.5) / counts[wall]
+    fronts = walls[wall, :2] + share[:, None] * (walls[wall, 2:4] - walls[wall, :2])
+    return _Marks(
+        np.concatenate([fronts + _BEFORE * wall_normals(walls)[wall, :2], patches]),
+        np.append(wall, np.full(len(seen), -1)),
+        np.append(lengths[wall] / counts[wall], np.zeros(len(seen))),
+        np.append(walls[wall, 5], np.floor(np.log2(bits)) * LAYER),
+        np.append(np.zeros(len(wall), bool), bits & ~ABOVE_FLOOR != 0),
+    )
+
+
+def _groups(marks: _Marks, face_of: np.ndarray, firm: np.ndarray, walled: np.ndarray) -> list[np.ndarray]:
+    """The marks that hang together within a face, largest group first. A patch that is not `firm` links no others."""
+    group = np.where(face_of < 0, -1, np.where(walled[face_of], face_of, -1))
+    loose = (face_of >= 0) & (group < 0)
+    if (loose & firm).any():
+        apart = np.column_stack([marks.places, face_of * 2 * LINK])
+        linking = firm | (marks.wall >= 0)
+        links, rest = np.flatnonzero(loose & linking), np.flatnonzero(loose & ~linking)
+        tree = KDTree(apart[links])
+        pairs = tree.query_pairs(LINK, output_type="ndarray")
+        graph = coo_array((np.ones(len(pairs)), pairs.T), (len(links), len(links)))
+        group[links] = len(walled) + connected_components(graph, directed=False)[1]
+        group[rest] = np.append(group[links], -1)[tree.query(apart[rest], distance_upper_bound=1.5 * _SIDE)[1]]
+    order = np.argsort(group, kind="stable")[np.count_nonzero(group < 0) :]
+    groups = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else []
+    return sorted(groups, key=len, reverse=True)
+
+
+def _is_room(marks: _Marks, patches: np.ndarray, furniture: np.ndarray) -> bool:
+    if marks.floored[patches].sum() >= LEAST_FLOOR:
+        return True
+    return len(patches) >= LEAST_GLIMPSE and bool(KDTree(marks.places[patches]).query(furniture)[0].min(initial=LINK) < _SIDE)
+
+
+def _around(marks: _Marks, group: np.ndarray) -> shapely.Polygon:
+    """A plain, convex outline of a group's patches, which reaches past the walls that they touch."""
+    hull = shapely.convex_hull(shapely.linestrings(marks.places[group]))
+    return shapely.buffer(shapely.simplify(hull, _SIDE / 4), _SIDE / 2, cap_style="square", join_style="mitre")
+
+
+def _space(shape: shapely.Polygon, marks: _Marks, group: np.ndarray, walls: np.ndarray) -> Space | None:
+    corners = corners_of(shape)
+    if len(corners) < 3:
+        return None
+    fronts = group[marks.wall[group] >= 0]
+    own, index = np.unique(marks.wall[fronts], return_inverse=True)
+    own = own[np.bincount(index, marks.length[fronts]) >= np.minimum(wall_lengths(walls[own]) / 2, LINK)]
+    height = float(np.median(marks.top[fronts if len(fronts) else group]))
+    return Space(shape, corners, height if len(fronts) or height > LOWEST_CEILING else USUAL_HEIGHT, own.tolist())
+
+
+def locate(spaces: list[Space], places: np.ndarray, reach: float) -> np.ndarray:
+    """For each of `places` [n, 2], the row of the nearest of `spaces` within `reach` metres, or -1."""
+    rows, tree = np.full(len(places), -1), shapely.STRtree([space.shape for space in spaces])
+    place, space = tree.query_nearest(shapely.points(places), reach, all_matches=False)
+    rows[place] = space
+    return rows
