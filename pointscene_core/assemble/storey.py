@@ -1,6 +1,7 @@
 """One storey's scene from what the networks found in its tiles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,16 +11,16 @@ from pointscene_core.assemble.objects.placement import holding_walls, keep_insid
 from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.obstacles import find_obstacles
-from pointscene_core.assemble.rooms import close_rooms
+from pointscene_core.assemble.rooms.layout import LIKELY, find_layout, housed, mark_down_unlikely, with_layout
 from pointscene_core.assemble.tile import Tile
-from pointscene_core.assemble.walls.outline import Outline, find_walls
+from pointscene_core.assemble.walls.outline import find_walls
 from pointscene_core.assemble.walls.partitions import find_backs
 from pointscene_core.geometry.boxes import yaw_quaternions
 from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.models.detections import Mesher
 from pointscene_core.prepare.columns import Columns, mark_furniture
-from pointscene_core.scene import IN_WALL, OPENINGS, Footing, Mesh, Room, Scene, SceneObject, Wall
+from pointscene_core.scene import IN_WALL, OPENINGS, Footing, Mesh, Scene, SceneObject, Wall
 
 MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
 TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
@@ -33,10 +34,10 @@ def assemble_storey(
     mesher: Mesher | None = None,
     footing: Footing | None = None,
 ) -> Scene:
-    """The scene in `columns`, on a flat ground, with ids from 1: objects best first, then walls, rooms and obstacles.
+    """The scene in `columns`, on a flat ground, with ids from 1: objects best first, then walls, rooms and the rest.
 
-    `min_score` only shortens the list of objects: no score, box, wall or room depends on it. Obstacles need the
-    `footing`, and stand in for the objects that are left out.
+    `min_score` only shortens the list of objects: no score, box, wall or room depends on it. Obstacles and passable
+    doorways need the `footing`. Obstacles stand in for the objects that are left out.
     """
     points, classes = columns.points, tuple(classes)
     if not len(points) or not tiles:
@@ -44,7 +45,7 @@ def assemble_storey(
     parts = [merge_networks(tile.detections, classes, index) for index, tile in enumerate(tiles)]
     found = merge_tiles(points, tiles, parts, classes)
     mark_down_stacked(found, classes, columns)
-    found = rank(found, classes, min(min_score, SURE_FURNITURE))
+    found = rank(found, classes, min(min_score, SURE_FURNITURE, LIKELY))
 
     standing = np.array([label not in {"window", "picture", "display"} for label in classes])[found.labels]
     tall = found.boxes[:, 2] + found.boxes[:, 5] / 2 > TALL_FURNITURE
@@ -53,6 +54,8 @@ def assemble_storey(
     reported = np.flatnonzero(wall_lengths(outline.rows) >= MIN_WALL_LENGTH)
     wall_rows = outline.rows[reported]
 
+    layout = find_layout(columns, outline, found, classes)
+    found = mark_down_unlikely(found, classes, layout)
     found = found.take(found.scores >= min_score)
     found.boxes[:] = seat_in_walls(found.boxes, np.isin(classes, list(OPENINGS))[found.labels], wall_rows)
     solid = np.array([label not in IN_WALL for label in classes])[found.labels]
@@ -65,10 +68,12 @@ def assemble_storey(
     labels = [classes[label] for label in found.labels.tolist()]
     objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
-    rooms = _rooms(outline, wall_ids, len(objects) + len(walls) + 1)
-    first_id = len(objects) + len(walls) + len(rooms) + 1
-    obstacles = find_obstacles(columns, footing, found.boxes, wall_rows, (), first_id) if footing else ()
-    return Scene(objects, walls, rooms, floors=(0.0,), points=points, instances=owner, obstacles=obstacles)
+    scene = Scene(objects, walls, floors=(0.0,), points=points, instances=owner)
+    scene = with_layout(scene, layout, wall_ids, columns, footing)
+    if footing:
+        obstacles = find_obstacles(columns, footing, found.boxes, wall_rows, scene.openings, len(scene.ids) + 1)
+        scene = replace(scene, obstacles=obstacles)
+    return housed(scene, layout)
 
 
 def _meshes(found: Candidates, labels: list[str], tiles: Sequence[Tile], mesher: Mesher | None) -> list[Mesh | None]:
@@ -94,12 +99,3 @@ def _objects(
         SceneObject(k + 1, label, score, box[:3], box[3:6], rotation, mesh, wall_of.get(k))
         for k, (label, score, box, rotation, mesh) in enumerate(parts)
     )
-
-
-def _rooms(outline: Outline, wall_ids: dict[int, int], first_id: int) -> tuple[Room, ...]:
-    rooms = []
-    for index, room in enumerate(close_rooms(outline)):
-        floor = np.column_stack([room.polygon, np.zeros(len(room.polygon))])
-        walls = tuple(wall_ids[row] for row in room.walls if row in wall_ids)
-        rooms.append(Room(first_id + index, 0, floor, floor + np.array([0, 0, room.height]), walls))
-    return tuple(rooms)

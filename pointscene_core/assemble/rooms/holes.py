@@ -7,7 +7,16 @@ import numpy as np
 
 from pointscene_core.assemble.objects.placement import holding_walls
 from pointscene_core.assemble.rooms.sections import (
-    BEFORE, BEYOND, BODY, EYES, FACE, FLOOR, LAYERS, Sections, cut_sections, height_of,
+    BEFORE,
+    BEYOND,
+    BODY,
+    EYES,
+    FACE,
+    FLOOR,
+    LAYERS,
+    Sections,
+    cut_sections,
+    height_of,
 )
 from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
@@ -67,14 +76,35 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
     low = int(wall[wall < EYES.start].max(initial=0)) + 1
     high = int(wall[wall >= EYES.stop].min(initial=LAYERS))
     first, last = sections.starts[line : line + 2]
-    sides = filled[FACE : BODY + 1, max(start - _JAMB, first) : start], filled[FACE : BODY + 1, end : min(end + _JAMB, last)]
+    sides = (
+        filled[FACE : BODY + 1, max(start - _JAMB, first) : start],
+        filled[FACE : BODY + 1, end : min(end + _JAMB, last)],
+    )
     jambs = [float(side[..., max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides]
     sill, past = (float(inner[band, :, FLOOR].any(1).mean()) for band in (FACE, BODY))
     behind = float(inner[BEYOND].any(1).mean())
     width = (end - start) * CELL
     ends = lines[line, :2] + np.outer(sections.along[[start, end - 1]] + (-CELL, CELL), wall_directions(lines[[line]]))
     hidden = float(before[EYES].mean())
-    DEBUG.append((ends.ravel(), dict(w=width, low=low, high=high, j0=min(jambs), j1=max(jambs), sill=sill, past=past, behind=behind, bfloor=float(inner[BEYOND, :, FLOOR].any(1).mean()), hidden=hidden, knee=float(np.maximum(face,body)[3:11].mean()), div=lines[line,5]==0)))
+    DEBUG.append(
+        (
+            ends.ravel(),
+            dict(
+                w=width,
+                low=low,
+                high=high,
+                j0=min(jambs),
+                j1=max(jambs),
+                sill=sill,
+                past=past,
+                behind=behind,
+                bfloor=float(inner[BEYOND, :, FLOOR].any(1).mean()),
+                hidden=hidden,
+                knee=float(np.maximum(face, body)[3:11].mean()),
+                div=lines[line, 5] == 0,
+            ),
+        )
+    )
     if low <= _SILL:
         if max(jambs) < 0.6 or min(jambs) < 0.3 or past < 0.3:
             return None
@@ -92,7 +122,11 @@ def _filled(box: np.ndarray, is_door: bool, score: float, lines: np.ndarray, lin
     heading, half = box[6] + np.pi / 2 * (box[4] > box[3]), box[3:5].max() / 2
     square = abs(np.cos(heading) * way[0] + np.sin(heading) * way[1])
     span = np.clip([along - half, along + half], 0, wall_lengths(wall)[0])
-    if square < 0.9 or span[1] - span[0] < max(half, NARROWEST) or not -_SAME_HOLE < before < (_FLUSH if is_door else 0.2):
+    if (
+        square < 0.9
+        or span[1] - span[0] < max(half, NARROWEST)
+        or not -_SAME_HOLE < before < (_FLUSH if is_door else 0.2)
+    ):
         return None
     heights = 0.0 if is_door else max(box[2] - box[5] / 2, CELL), box[2] + box[5] / 2
     return Hole(np.append(wall[0, :2] + np.outer(span, way), heights), score, [line], shut=True)

@@ -21,9 +21,15 @@ def is_passable(doorway: np.ndarray, scene: Scene, columns: Columns, footing: Fo
     bounds = wall_bounds(row, _AROUND)[0].reshape(2, 2)
     (x0, y0), (x1, y1) = np.maximum((bounds - (columns.x, columns.y)) // (BLOCK * CELL), 0).astype(int)
     blocks = columns.blocks[y0 : y1 + 1, x0 : x1 + 1].ravel()
-    near = np.concatenate([np.empty(0, int), *(columns.members[columns.starts[b] : columns.starts[b + 1]] for b in blocks)])
+    near = np.concatenate(
+        [np.empty(0, int), *(columns.members[columns.starts[b] : columns.starts[b + 1]] for b in blocks)]
+    )
     local = replace(footing, heights=footing.heights[near], drivable=footing.drivable[near])
-    objects = tuple(o for o in scene.objects if abs(o.center[:2] - bounds.mean(0)).max() < o.size.max() + np.ptp(bounds, axis=0).max() / 2)
+    objects = tuple(
+        o
+        for o in scene.objects
+        if abs(o.center[:2] - bounds.mean(0)).max() < o.size.max() + np.ptp(bounds, axis=0).max() / 2
+    )
     plan = floor_plan(Scene(objects, floors=(0.0,), points=columns.points[near], footings=(local,)))
     if plan is None:
         return False

@@ -127,7 +127,9 @@ def _groups(marks: _Marks, face_of: np.ndarray, firm: np.ndarray, walled: np.nda
 def _is_room(marks: _Marks, patches: np.ndarray, furniture: np.ndarray) -> bool:
     if marks.floored[patches].sum() >= LEAST_FLOOR:
         return True
-    return len(patches) >= LEAST_GLIMPSE and bool(KDTree(marks.places[patches]).query(furniture)[0].min(initial=LINK) < _SIDE)
+    return len(patches) >= LEAST_GLIMPSE and bool(
+        KDTree(marks.places[patches]).query(furniture)[0].min(initial=LINK) < _SIDE
+    )
 
 
 def _around(marks: _Marks, group: np.ndarray) -> shapely.Polygon:
