@@ -15,6 +15,7 @@ from pointscene_core.scene import IN_WALL, Report, Scene
 
 _USUAL_HEIGHT = (1.0, 7.0)  # metres, of a storey
 _SURE = 0.8  # the score of an object that could hardly be one on its side
+_WALLED = 0.6  # the share of its perimeter that walls must make up for a room to confirm which way is up
 _UP, _UNITS = Setting("up"), Setting("units")
 
 
@@ -26,7 +27,9 @@ def answer(level_scene: Scene, building: Building, tiles: Sequence[Sequence[Tile
     if scene.objects or scene.walls:
         return replace(scene, report=replace(report, caution=building.caution or _caution(scene)))
     why = _why_empty(building, tiles, min_score)
-    return replace(scene, footings=(), report=replace(report, why_empty=why, caution=building.caution, least_step=0.0))
+    report = replace(report, why_empty=why, caution=building.caution, least_step=0.0)
+    obstacles = tuple(replace(obstacle, room=None) for obstacle in scene.obstacles)
+    return replace(scene, rooms=(), openings=(), obstacles=obstacles, footings=(), report=report)
 
 
 def withheld(reason: NoRoomError, up: str, units: Units) -> Scene:
@@ -44,11 +47,20 @@ def _caution(scene: Scene) -> str:
         return Message(
             f"the tallest wall is {max(heights):.1f} m high, and no furniture confirms the scale: check ", _UNITS
         )
-    if not scene.rooms:
+    if not _has_walled_room(scene):
         return Message("there is neither a room nor clear furniture: scan more, and check ", _UP)
     if scene.up[2] < np.abs(scene.up).max():  # not +z
         return Message("no furniture is clear enough to confirm which way is up: check ", _UP)
     return ""
+
+
+def _has_walled_room(scene: Scene) -> bool:
+    lengths = {wall.id: np.linalg.norm(wall.corners[1] - wall.corners[0]) for wall in scene.walls}
+    return any(
+        sum(lengths[wall] for wall in room.walls)
+        > _WALLED * np.linalg.norm(room.floor - np.roll(room.floor, 1, axis=0), axis=1).sum()
+        for room in scene.rooms
+    )
 
 
 def _why_empty(building: Building, tiles: Sequence[Sequence[Tile]], min_score: float) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from pointscene_core.assemble.objects.placement import holding_walls
 from pointscene_core.assemble.rooms.sections import (
-    BEFORE,
     BEYOND,
     BODY,
     EYES,
@@ -28,7 +27,6 @@ _JAMB = 4  # steps beside a hole in which its jamb is looked for
 _SILL = 3  # the layer from which a hole no longer reaches the floor: a threshold or thick floor fills those below
 _SAME_HOLE = 0.5  # metres across a wall within which two holes are its two faces
 _FLUSH = 0.07  # metres before its wall's face within which the middle of a shut door lies
-DEBUG = []
 
 
 @dataclass(eq=False)
@@ -71,7 +69,7 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
     line, filled = int(sections.line[start]), sections.filled
     inner = filled[:, start + 1 : end - 1]
     inner = inner[:, 1:] | inner[:, :-1]  # a sparse cloud leaves every other step empty
-    before, face, body, beyond = inner.mean(1)
+    before, face, _, _ = inner.mean(1)
     wall = np.flatnonzero(face > 0.5)
     low = int(wall[wall < EYES.start].max(initial=0)) + 1
     high = int(wall[wall >= EYES.stop].min(initial=LAYERS))
@@ -81,30 +79,10 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
         filled[FACE : BODY + 1, end : min(end + _JAMB, last)],
     )
     jambs = [float(side[..., max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides]
-    sill, past = (float(inner[band, :, FLOOR].any(1).mean()) for band in (FACE, BODY))
+    past = float(inner[BODY, :, FLOOR].any(1).mean())
     behind = float(inner[BEYOND].any(1).mean())
-    width = (end - start) * CELL
     ends = lines[line, :2] + np.outer(sections.along[[start, end - 1]] + (-CELL, CELL), wall_directions(lines[[line]]))
     hidden = float(before[EYES].mean())
-    DEBUG.append(
-        (
-            ends.ravel(),
-            dict(
-                w=width,
-                low=low,
-                high=high,
-                j0=min(jambs),
-                j1=max(jambs),
-                sill=sill,
-                past=past,
-                behind=behind,
-                bfloor=float(inner[BEYOND, :, FLOOR].any(1).mean()),
-                hidden=hidden,
-                knee=float(np.maximum(face, body)[3:11].mean()),
-                div=lines[line, 5] == 0,
-            ),
-        )
-    )
     if low <= _SILL:
         if max(jambs) < 0.6 or min(jambs) < 0.3 or past < 0.3:
             return None

@@ -34,6 +34,8 @@ class Layout:
 def find_layout(columns: Columns, outline: Outline, found: Candidates, classes: Sequence[str]) -> Layout:
     """The layout of a storey with the walls of `outline` and the objects `found`, of which only the likely count."""
     found = found.take(found.scores >= LIKELY)
+    if not len(outline.rows) and not len(found.scores):  # a bare plane may be anything
+        return Layout([], [], [])
     labels = np.array(classes)[found.labels]
     standing, fills = ~np.isin(labels, list(IN_WALL)), np.isin(labels, list(OPENINGS))
     dividers = find_dividers(columns, outline)
