@@ -84,8 +84,7 @@ def _seen_top(item: Item, points: np.ndarray) -> float:
     level = item.triangles[np.ptp(item.triangles[..., 2], axis=1) < 0.001]
     areas = np.abs(np.cross(level[:, 1] - level[:, 0], level[:, 2] - level[:, 0])[:, 2]) / 2
     millimetres, face = np.unique(np.rint(level[:, 0, 2] * 1000), return_inverse=True)
-    areas = np.bincount(face, areas)
-    broad = np.flatnonzero(areas > 0.3 * item.thing.depth * item.thing.width)
+    broad = np.flatnonzero(np.bincount(face, areas) > 0.3 * item.thing.depth * item.thing.width)
     if not len(broad):
         return 0.0
     top = float(millimetres[broad[-1]]) / 1000
