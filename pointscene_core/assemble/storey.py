@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pointscene_core.assemble.objects.fitting import fit_objects
 from pointscene_core.assemble.objects.instances import claim_points
 from pointscene_core.assemble.objects.merging import Candidates, merge_networks, rank
-from pointscene_core.assemble.objects.placement import holding_walls, keep_inside, seat_in_walls
+from pointscene_core.assemble.objects.placement import holding_walls, seat_in_walls
 from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.obstacles import find_obstacles
@@ -56,17 +57,19 @@ def assemble_storey(
 
     layout = find_layout(columns, outline, found, classes)
     found = mark_down_unlikely(found, classes, layout)
+    seated = seat_in_walls(found.boxes, np.isin(classes, list(OPENINGS))[found.labels], wall_rows)
+    sure = np.count_nonzero(found.scores >= SURE_FURNITURE)
+    fit = fit_objects(columns, seated, [classes[label] for label in found.labels.tolist()], sure, wall_rows)
+    found.boxes[:] = fit.boxes
     found = found.take(found.scores >= min_score)
-    found.boxes[:] = seat_in_walls(found.boxes, np.isin(classes, list(OPENINGS))[found.labels], wall_rows)
-    solid = np.array([label not in IN_WALL for label in classes])[found.labels]
-    found.boxes[:], clear_of_walls = keep_inside(found.boxes, solid, wall_rows)
-    owner, counts = claim_points(points, columns, tiles, found, clear_of_walls)
+    owner, counts = claim_points(points, columns, tiles, found, fit.clear[: len(found.scores)])
+    fit = fit.take(np.flatnonzero(counts))
     if not counts.all():
         found, owner = found.take(counts > 0), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
 
     walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1, find_backs(wall_rows))
     labels = [classes[label] for label in found.labels.tolist()]
-    objects = _objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls)
+    objects = fit.furnish(_objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls))
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
     scene = Scene(objects, walls, floors=(0.0,), points=points, instances=owner)
     scene = with_layout(scene, layout, wall_ids, columns, footing)

@@ -71,3 +71,11 @@ def object_rows(objects: Sequence[SceneObject | Obstacle]) -> np.ndarray:
     rows = np.array([[*item.center, *item.size, *item.rotation] for item in objects]).reshape(-1, 10)
     x, y, z, w = rows[:, 6:].T
     return np.column_stack([rows[:, :6], np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))])
+
+
+def move_sides(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """`boxes` [K, 7] with their sides moved outwards by `moves` [K, 2, 2]: (back, right) and (front, left)."""
+    moved = boxes.copy()
+    moved[:, :2] += turn_about_z((moves[:, 1] - moves[:, 0]) / 2, boxes[:, 6])
+    moved[:, 3:5] += moves.sum(1)
+    return moved
