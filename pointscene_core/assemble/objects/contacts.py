@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pointscene_core.assemble.objects.surfaces import TABLES, THICKNESS, Level
+from pointscene_core.assemble.objects.surfaces import TABLES, THICKNESS, TOP_ERROR, Level
 from pointscene_core.geometry.boxes import box_bounds
 from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.scene import IN_WALL
@@ -18,8 +18,7 @@ MAX_YIELD = 0.25  # the share of a box that it may lose to a neighbour
 _NESTED = 0.25  # a box that is deeper in another is no error of the networks: it is in a sofa's bend, or on a shelf
 _STACKED = 0.15  # boxes that share less height lie one over the other
 _ON_FLOOR = 0.12  # a box that ends lower stands on the floor
-_HOVER, _SUNK = 0.12, 0.15  # how far over and under a surface the box of what stands on it may end
-_TOP_ERROR = 0.1  # a surface that is farther under a box's top has an upstand or a hutch over it
+_HOVER, _SUNK = 0.1, 0.15  # how far over and under a surface the box of what stands on it may end
 _SLAB = 0.03  # the thickness of a table's top
 
 
@@ -65,12 +64,12 @@ def stack(
         for k, host in pairs
         if labels[host] in HOLLOW
         and labels[k] not in HOLLOW | _HUNG | {"chair"}
-        and spans[k][0] + _STACKED < levels[host][0].height > spans[k][1] - _TOP_ERROR
+        and spans[k][0] + _STACKED < levels[host][0].height > spans[k][1] - TOP_ERROR
     }
     for k, (span, label) in enumerate(zip(spans, labels, strict=True)):
         if k in lids:
             levels[k] = [level for level in levels[k] if level.height < lids[k] + _SLAB - THICKNESS]
-        if levels[k] and (label in TABLES or abs(levels[k][0].height - span[1]) < _TOP_ERROR):
+        if levels[k] and (label in TABLES or abs(levels[k][0].height - span[1]) < TOP_ERROR):
             span[1] = levels[k][0].height
         span[1] = min(span[1], lids.get(k, np.inf))
         if span[0] < _ON_FLOOR and label not in _HUNG:
@@ -85,7 +84,7 @@ def stack(
     for _, k, host, height in rests:
         if k not in on and spans[k][0] > spans[host][0]:
             on[k] = host
-            spans[k][0] = min(spans[k][0], height) if labels[k] == "sink" else height  # a basin is let into its top
+            spans[k][0] = spans[k][0] if labels[k] == "sink" else height  # a basin is let into its top
     low, top = np.reshape(spans, (-1, 2)).T
     return np.column_stack([boxes[:, :2], (low + top) / 2, boxes[:, 3:5], top - low, boxes[:, 6]]), on
 
@@ -105,8 +104,8 @@ def _fits_under(host: str, guest: str, taller: float) -> bool:
     if guest == "sink":
         return host in HOLLOW or host == "cabinet"
     if host == "counter" and guest == "cabinet":
-        return taller < _TOP_ERROR
-    return host in HOLLOW and (guest == "chair" or taller < -(_TOP_ERROR if guest in HOLLOW else 0))
+        return taller < TOP_ERROR
+    return host in HOLLOW and (guest == "chair" or taller < -(TOP_ERROR if guest in HOLLOW else 0))
 
 
 def _over(box: list[float], host: list[float]) -> bool:

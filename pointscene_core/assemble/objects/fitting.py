@@ -8,11 +8,13 @@ import numpy as np
 from pointscene_core.assemble.objects.contacts import separate, stack
 from pointscene_core.assemble.objects.outlines import outline
 from pointscene_core.assemble.objects.placement import keep_inside
-from pointscene_core.assemble.objects.sides import fit_sides
+from pointscene_core.assemble.objects.sides import centre_sheets, fit_sides
 from pointscene_core.assemble.objects.surfaces import find_levels
 from pointscene_core.geometry.boxes import turn_about_z
 from pointscene_core.prepare.columns import Columns
 from pointscene_core.scene import IN_WALL, SceneObject
+
+_LOWEST_CEILING = 2.1  # metres: a lower wall is a partition, or was not scanned to its top
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,9 @@ class Fit:
 
 def fit_objects(columns: Columns, boxes: np.ndarray, labels: Sequence[str], sure: int, walls: np.ndarray) -> Fit:
     """Fit `boxes` [K, 7], best first, among `walls` [W, 6]. Only better boxes and the first `sure` bear on each."""
-    boxes = separate(fit_sides(columns, boxes, labels), labels, sure)
+    boxes = separate(centre_sheets(columns, fit_sides(columns, boxes, labels), labels), labels, sure)
     boxes, clear = keep_inside(boxes, np.array([label not in IN_WALL for label in labels], bool), walls)
-    levels = find_levels(columns, boxes, labels)
+    levels = find_levels(columns, boxes, labels, walls[walls[:, 5] > _LOWEST_CEILING, 5].min(initial=np.inf))
     boxes, on = stack(boxes, labels, levels, sure)
     clear[:, 2::3] = boxes[:, 2::3]
     surfaces = [

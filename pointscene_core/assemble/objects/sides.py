@@ -12,6 +12,7 @@ from pointscene_core.prepare.columns import Columns
 
 # These end in a face or a straight edge. The points say less about a chair's ends than the networks do.
 SQUARE = frozenset({"cabinet", "bookshelf", "refrigerator", "table", "desk", "counter", "bed", "sofa", "bathtub"})
+SHEETS = frozenset({"picture", "curtain", "shower_curtain"})
 _BIN = 0.01  # metres
 _REACH, _BAND, _BLUR = 12, 4, 2  # in bins: the longest move; the spacing of the points; the thickness of a surface
 _HALF = _REACH + _BLUR + _BAND
@@ -57,3 +58,18 @@ def _profiles(held: Contents, boxes: np.ndarray, counts: np.ndarray) -> None:
                 place = int(beyond * (1 / _BIN) + _HALF + 1.5)
                 if within and 0 < place < counts.shape[2]:
                     counts[k, side, place] += 1
+
+
+def centre_sheets(columns: Columns, boxes: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """`boxes` [K, 7] with each of the `SHEETS` moved halfway to the median of its points, forwards or back.
+
+    The networks and the points are about equally far off, and a few centimetres are much of so thin a box.
+    """
+    rows = [k for k, label in enumerate(labels) if label in SHEETS]
+    _, places, ends = contents(columns, boxes[rows], (_BLUR * _BIN, 0.0, 0.0))
+    moves = np.zeros((len(boxes), 2, 2))
+    for k, start, end in zip(rows, ends[:-1].tolist(), ends[1:].tolist(), strict=True):
+        if end > start:
+            median = np.partition(places[start:end, 0], (end - start) // 2)[(end - start) // 2]
+            moves[k, :, 0] = -median / 2, median / 2
+    return move_sides(boxes, moves)

@@ -14,7 +14,8 @@ TABLES = frozenset({"table", "desk"})
 # Classes of a user's own may have surfaces too.
 BARE = frozenset(LABELS) - TABLES - {"counter", "cabinet", "bookshelf", "refrigerator"}
 # In metres:
-_SEARCH = 0.3  # over and under the top of a box
+_SEARCH = 0.3  # under the top of a box, and over a table's
+TOP_ERROR = 0.1  # by which the networks may miss the top of other furniture
 _DOUBT = 0.15  # a level this far from the top counts half
 _CELL, _LAYER = 0.05, 0.02  # of the grid that tells what lies over a point
 _HEADROOM = 0.14  # that a point of a surface has over it: so upright faces and undersides are none
@@ -32,13 +33,17 @@ class Level(NamedTuple):
     places: np.ndarray
 
 
-def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str]) -> list[list[Level]]:
-    """The surfaces of each of `boxes` [K, 7], highest first: its top, and a bookshelf's boards. All were seen."""
+def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str], ceiling: float) -> list[list[Level]]:
+    """The surfaces of each of `boxes` [K, 7], highest first: its top, and a bookshelf's boards.
+
+    All were seen, and lie under the `ceiling`, which to the points looks like any level.
+    """
     rows = [k for k, label in enumerate(labels) if label not in BARE]
     shelved = np.array([labels[k] == "bookshelf" for k in rows], bool)
     tops, spaces = boxes[rows, 2] + boxes[rows, 5] / 2, boxes[rows]
     lows = np.maximum(tops - np.where(shelved, spaces[:, 5], np.minimum(_SEARCH, spaces[:, 5] / 2)), _LOWEST)
-    spaces[:, 2], spaces[:, 5] = (lows + tops + _SEARCH) / 2, tops + _SEARCH - lows
+    highs = np.minimum(tops + [_SEARCH if labels[k] in TABLES else TOP_ERROR for k in rows], ceiling - TOP_ERROR)
+    spaces[:, 2], spaces[:, 5] = (lows + highs + _HEADROOM) / 2, highs + _HEADROOM - lows
     _, places, ends = contents(columns, spaces)
     levels: list[list[Level]] = [[] for _ in labels]
     for k, space, top, shelves, start, end in zip(rows, spaces, tops, shelved, ends[:-1], ends[1:], strict=True):
@@ -46,7 +51,9 @@ def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str]) -> l
             continue
         exposed = places[start:end].compress(_exposed(places[start:end], space[3:6]), 0)
         for height in _heights(exposed, space[3:6], top - space[2], shelves):
-            levels[k].append(Level(height + space[2], exposed[np.abs(exposed[:, 2] - height) < THICKNESS, :2]))
+            own = exposed[np.abs(exposed[:, 2] - height) < THICKNESS]
+            doubt = np.abs(own[:, 2] - height).mean() / 2  # within which a rough surface leans to the networks' top
+            levels[k].append(Level(min(max(top - space[2], height - doubt), height + doubt) + space[2], own[:, :2]))
         levels[k].sort(key=lambda level: -level.height)
     return levels
 
@@ -62,7 +69,7 @@ def _exposed(places: np.ndarray, size: np.ndarray) -> np.ndarray:
         cells[n] = column * high + int((places[n, 2] + size[2] / 2) / _LAYER)
         filled[cells[n]] = True
     for n in range(len(places)):
-        exposed[n] = True
+        exposed[n] = places[n, 2] < size[2] / 2 - _HEADROOM
         for layer in range(2, int(_HEADROOM / _LAYER) + 1):
             exposed[n] &= not filled[cells[n] + layer]
     return exposed
@@ -70,7 +77,7 @@ def _exposed(places: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _heights(places: np.ndarray, size: np.ndarray, top: float, shelves: bool) -> list[float]:
-    """The commonest height of `places` [n, 3] near the `top`, or with `shelves` each common one, if it covers enough."""
+    """The commonest height of `places` [n, 3] near the `top`, or with `shelves` each common one, if broad."""
     blur, apart = int(THICKNESS / _BIN), int(_HEADROOM / _BIN)
     counts, votes = np.zeros(int(size[2] / _BIN) + 1), np.zeros(int(size[2] / _BIN) + 1)
     deep, wide = max(size[0] / 2 - _CELL, size[0] / 4), max(size[1] / 2 - _CELL, size[1] / 4)
@@ -99,8 +106,7 @@ def _heights(places: np.ndarray, size: np.ndarray, top: float, shelves: bool) ->
                 patches[min(patch, len(patches) - 1)] = True
         if votes[best] <= 0 or seen < max((_SEEN_SHELF if shelves else _SEEN_TOP) * len(patches), 2):
             return heights
-        if not shelves or height < top + _HEADROOM:
-            heights.append(height + total / weights)
+        heights.append(height + total / weights)
         if not shelves:
             return heights
         votes[max(best - apart, 0) : best + apart] = 0
