@@ -21,7 +21,7 @@ from pointscene_core.geometry.similarity import scale_mesh
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.models.detections import Mesher
 from pointscene_core.prepare.columns import Columns, mark_furniture
-from pointscene_core.scene import IN_WALL, OPENINGS, Footing, Mesh, Scene, SceneObject, Wall
+from pointscene_core.scene import OPENINGS, Footing, Mesh, Scene, SceneObject, Wall
 
 MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
 TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls

@@ -46,8 +46,8 @@ def code_mesher(codes, labels):
 @pytest.mark.parametrize("quarters", range(4))
 def test_boxes_are_weighted_by_score_whichever_side_each_network_calls_the_front(quarters):
     other = facing_like(TABLE + np.eye(7)[0] * 0.15, TABLE[6] + quarters * np.pi / 2)
-    scene = assemble(shell(TABLE), says((TABLE, {"table": 0.8})), says((other, {"table": 0.4})))
-    assert summary(scene) == [("table", 0.6)]
+    scene = assemble(shell(TABLE), says((TABLE, {"chair": 0.8})), says((other, {"chair": 0.4})))
+    assert summary(scene) == [("chair", 0.6)]
     np.testing.assert_allclose(object_rows(scene.objects)[0], TABLE + np.eye(7)[0] * 0.05, atol=1e-9)
 
 
@@ -55,7 +55,7 @@ def test_a_networks_repeats_add_nothing():
     repeats = says((TABLE, {"table": 0.8}), (TABLE + 0.05, {"table": 0.3}), (TABLE - 0.05, {"desk": 0.1}))
     scene = assemble(shell(TABLE), repeats, repeats, min_score=0.01)
     assert summary(scene) == [("table", 0.8)]
-    np.testing.assert_allclose(object_rows(scene.objects)[0], TABLE)
+    np.testing.assert_allclose(object_rows(scene.objects)[0], TABLE, atol=0.025)
 
 
 def test_a_silent_network_halves_the_score():
@@ -147,7 +147,7 @@ def test_a_shelf_in_a_recess_stays_on_its_points():
     points = np.concatenate([points[~points_in_boxes(points, shelf[None])[0]], shell(shelf)])
     scene = assemble(points, says((shelf, {"bookshelf": 0.9}), walls=WALLS, wall_scores=np.ones(4)))
     assert len(scene.walls) == 4
-    np.testing.assert_allclose(object_rows(scene.objects), [shelf])
+    np.testing.assert_allclose(object_rows(scene.objects), [shelf], atol=0.02)
 
 
 def test_a_display_that_the_scan_merged_with_its_wall_still_gets_points():

@@ -42,7 +42,9 @@ class Fit:
             furnished[k] = replace(furnished[k], on=objects[host].id)
         for k, (box, surfaces) in enumerate(zip(self.boxes, self.surfaces, strict=True)):
             if surfaces:
-                furnished[k] = replace(furnished[k], surfaces=tuple(turn_about_z(s, box[6]) + box[:3] for s in surfaces))
+                furnished[k] = replace(
+                    furnished[k], surfaces=tuple(turn_about_z(s, box[6]) + box[:3] for s in surfaces)
+                )
         return tuple(furnished)
 
 
