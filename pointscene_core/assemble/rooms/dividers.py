@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointscene_core.assemble.rooms.sections import EYES, FACE, cut_sections
+from pointscene_core.assemble.rooms.sections import BEFORE, EYES, FACE, cut_sections
 from pointscene_core.assemble.walls.outline import Outline
 from pointscene_core.geometry.pairs import near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
@@ -10,44 +10,59 @@ from pointscene_core.prepare.columns import CELL, Columns
 
 LONGEST = 8.0  # metres by which a wall is carried on
 WIDEST_DOOR = 1.3  # metres: more seen, open space than this joins two parts of one room
+WIDEST_ARCH = 1.6  # metres: what hangs over a wider gap between two corners is a beam
 THICKEST = 0.45  # metres, of a partition
+_LINTEL = slice(19, 27)  # the layers from 1.85 to 2.65 m
+_LOOSE, _TIP, _CORNER = range(3)  # a wall meets no other, ends a partition, or juts into its room
 _IN_LINE = 0.2  # metres sideways within which a wall's end is met
 _OVERSHOOT = 1e-6  # metres past the wall that is met, so that the two surely cross
 
 
 def find_dividers(columns: Columns, outline: Outline) -> np.ndarray:
-    """Lines [D, 4] that carry walls on from their free ends, with the room on the left, and part two rooms."""
+    """Lines [D, 4] that carry walls on from their ends, with the room on the left, and part two rooms."""
     rows = outline.rows
-    wall, forward = _free_ends(outline)
+    wall, forward, kind = np.array(_ends(outline), int).reshape(-1, 3).T
     if not len(wall):
         return np.empty((0, 4))
     origins = np.where(forward[:, None], rows[wall, 2:4], rows[wall, :2])
     ways = wall_directions(rows)[wall] * np.where(forward, 1, -1)[:, None]
     rays = np.hstack([origins, _first_met(np.hstack([origins, origins + LONGEST * ways]), rows)])
     lines = np.where(forward[:, None], rays, rays[:, [2, 3, 0, 1]])
+    gap, lintel, bare = _measure(columns, lines)
+    narrow = gap <= WIDEST_DOOR
+    return lines[np.choose(kind, [narrow | lintel, narrow & ~bare | lintel, lintel & (gap <= WIDEST_ARCH)])]
+
+
+def _measure(columns: Columns, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each line, the metres of it that were seen open; and whether a lintel, or only ceiling, was seen over those."""
     sections = cut_sections(columns, lines)
-    face = sections.filled[FACE]
+    face, before = (sections.filled[band] | np.roll(sections.filled[band], 1, 0) for band in (FACE, BEFORE))
     gaping = face.any(1) & (face[:, EYES].mean(1) < 0.5)
-    gaping[1:] |= gaping[:-1]  # a sparse cloud leaves every other step empty
     gaping &= (sections.along > 0) & (sections.along < wall_lengths(lines)[sections.line])
-    return lines[np.bincount(sections.line, gaping, len(lines)) * CELL <= WIDEST_DOOR]
+    hanging = (face & ~before)[:, _LINTEL].sum(1) >= 2
+    roofed = before[:, _LINTEL.start + 2 :].any(1) & ~hanging
+    gap, lintel, bare = (np.bincount(sections.line, gaping & own, len(lines)) for own in (True, hanging, roofed))
+    return gap * CELL, lintel > 0.7 * gap, bare > 0.7 * gap
 
 
-def _free_ends(outline: Outline) -> tuple[np.ndarray, np.ndarray]:
-    """Walls [E] with an end that meets no wall or is a partition's tip, and whether that is their end or start [E]."""
-    rows, lengths = outline.rows.tolist(), wall_lengths(outline.rows)
-    ways, ends = wall_directions(outline.rows) @ np.array([1, 1j]), []
+def _ends(outline: Outline) -> list[tuple[int, bool, int]]:
+    """Walls that could run on, whether from their end or their start, and the kind of end that this is."""
+    rows, lengths = outline.rows.tolist(), wall_lengths(outline.rows).tolist()
+    ways, ends = (wall_directions(outline.rows) @ np.array([1, 1j])).tolist(), []
     for chain in outline.chains:
         closed = rows[chain[-1]][2:4] == rows[chain[0]][:2]
         long = [wall for wall in chain if lengths[wall] > THICKEST] or chain
         for wall, after in zip(long, long[1:] + long[:closed], strict=False):
-            gap = (complex(*rows[after][:2]) - complex(*rows[wall][2:4])) / ways[wall]
-            if (ways[after] / ways[wall]).real < -0.9 and -THICKEST < gap.imag < 0.1:
-                ends += [(wall, True), (after, False)]
+            gap = (complex(*rows[after][:2]) - complex(*rows[wall][2:4])) * ways[wall].conjugate()
+            turn = ways[after] * ways[wall].conjugate()
+            if turn.real < -0.9 and -THICKEST < gap.imag < CELL:
+                ends += [(wall, True, _TIP), (after, False, _TIP)]
+            elif turn.imag < -0.5 or abs(gap) > CELL:
+                ends += [(wall, True, _CORNER), (after, False, _CORNER)]
         if not closed:
-            ends += [(wall, False) for wall in {chain[0], long[0]}] + [(wall, True) for wall in {chain[-1], long[-1]}]
-    wall, forward = np.array(ends, int).reshape(-1, 2).T
-    return wall, forward > 0
+            ends += [(wall, False, _LOOSE) for wall in {chain[0], long[0]}]
+            ends += [(wall, True, _LOOSE) for wall in {chain[-1], long[-1]}]
+    return ends
 
 
 def _first_met(rays: np.ndarray, walls: np.ndarray) -> np.ndarray:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pointscene_core.assemble.objects.placement import holding_walls
 from pointscene_core.assemble.rooms.sections import (
+    BEFORE,
     BEYOND,
     BODY,
     EYES,
@@ -26,6 +28,8 @@ USUAL_DOOR = 2.05  # metres: the height of a doorway whose lintel was not scanne
 _JAMB = 4  # steps beside a hole in which its jamb is looked for
 _SILL = 3  # the layer from which a hole no longer reaches the floor: a threshold or thick floor fills those below
 _SAME_HOLE = 0.5  # metres across a wall within which two holes are its two faces
+_SOME, _MOST = 0.3, 0.7  # shares of a jamb, a floor or a view that count as seen in part, and as seen
+_HINGE = 0.3  # metres from a jamb to the edge of its open leaf
 _FLUSH = 0.07  # metres before its wall's face within which the middle of a shut door lies
 
 
@@ -50,8 +54,10 @@ def find_holes(
         return []
     sections = cut_sections(columns, lines)
     holes = [hole for start, end in _gaps(sections) if (hole := _seen_through(sections, lines, start, end))]
+    is_door = np.equal(labels, "door") if len(labels) else np.zeros(0, bool)
+    leaves = _open_leaves(holes, boxes, is_door)
     for box, line in holding_walls(boxes, lines).items():
-        if hole := _filled(boxes[box], labels[box] == "door", float(scores[box]), lines, line):
+        if box not in leaves and (hole := _filled(boxes[box], is_door[box], float(scores[box]), lines, line)):
             holes.append(hole)
     return _merged(holes)
 
@@ -69,50 +75,68 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
     line, filled = int(sections.line[start]), sections.filled
     inner = filled[:, start + 1 : end - 1]
     inner = inner[:, 1:] | inner[:, :-1]  # a sparse cloud leaves every other step empty
-    before, face, _, _ = inner.mean(1)
-    wall = np.flatnonzero(face > 0.5)
+    shares = inner.mean(1)
+    wall = np.flatnonzero(shares[FACE] > 0.5)
     low = int(wall[wall < EYES.start].max(initial=0)) + 1
     high = int(wall[wall >= EYES.stop].min(initial=LAYERS))
     first, last = sections.starts[line : line + 2]
-    sides = (
-        filled[FACE : BODY + 1, max(start - _JAMB, first) : start],
-        filled[FACE : BODY + 1, end : min(end + _JAMB, last)],
+    sides = slice(max(start - _JAMB, first), start), slice(end, min(end + _JAMB, last))
+    jambs = sorted(
+        float(filled[FACE : BODY + 1, side, max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides
     )
-    jambs = [float(side[..., max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides]
-    past = float(inner[BODY, :, FLOOR].any(1).mean())
-    behind = float(inner[BEYOND].any(1).mean())
+    floor = inner[..., FLOOR].any(2).mean(1)
+    capped, in_view = high < LAYERS, shares[BEFORE, EYES].mean() < _SOME
+    framed = capped and in_view and jambs[0] > _MOST
     ends = lines[line, :2] + np.outer(sections.along[[start, end - 1]] + (-CELL, CELL), wall_directions(lines[[line]]))
-    hidden = float(before[EYES].mean())
-    if low <= _SILL:
-        if max(jambs) < 0.6 or min(jambs) < 0.3 or past < 0.3:
-            return None
-        top = height_of(high) if high < LAYERS else USUAL_DOOR
-        return Hole(np.append(ends, (0.0, top)), (sum(jambs) + past + (high < LAYERS)) / 4, [line])
-    if min(jambs) < 0.8 or high == LAYERS or behind < 0.5 or hidden > 0.3:
-        return None
-    return Hole(np.append(ends, (height_of(low), height_of(high))), (sum(jambs) + behind) / 4, [line])
+    if low > _SILL:
+        behind = inner[BEYOND].any(1).mean()
+        row = np.append(ends, (height_of(low), height_of(high)))
+        return Hole(row, float(sum(jambs) + behind) / 4, [line]) if framed and behind > _MOST else None
+    floored = min(floor[FACE], floor[BODY]) > _SOME
+    clear = in_view and shares[FACE : BODY + 1, _SILL : EYES.start].mean() < _SOME / 2
+    if (floored and jambs[1] > _MOST and (capped or (clear and jambs[0] > _SOME and floor[BEYOND] > _SOME))) or (
+        framed and floor[BODY:].max() > _SOME
+    ):
+        row = np.append(ends, (0.0, height_of(high) if capped else USUAL_DOOR))
+        return Hole(row, float(sum(jambs) + floor[BODY] + capped) / 4, [line])
+    return None
+
+
+def _leaves(boxes: np.ndarray) -> np.ndarray:
+    """The middle lines [K, 4] of thin `boxes` [K, 7]."""
+    heading = boxes[:, 6] + np.pi / 2 * (boxes[:, 4] > boxes[:, 3])
+    half = np.column_stack([np.cos(heading), np.sin(heading)]) * boxes[:, 3:5].max(1, keepdims=True) / 2
+    return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
+
+
+def _open_leaves(holes: list[Hole], boxes: np.ndarray, is_door: np.ndarray) -> set[int]:
+    """The rows of the doors among `boxes` [K, 7] that hang at the jamb of an open doorway, and so are not shut."""
+    doorways = np.array([hole.row[:4] for hole in holes if not hole.row[4]]).reshape(-1, 4)
+    if not len(doorways) or not is_door.any():
+        return set()
+    distances = KDTree(doorways.reshape(-1, 2)).query(_leaves(boxes).reshape(-1, 2, 2))[0].min(1)
+    return set(np.flatnonzero(is_door & (distances < _HINGE)).tolist())
 
 
 def _filled(box: np.ndarray, is_door: bool, score: float, lines: np.ndarray, line: int) -> Hole | None:
-    """The hole that a window or a shut door fills. A leaf that stands open fills none."""
-    wall, way = lines[[line]], wall_directions(lines[[line]])[0]
-    (along,), (before,) = wall_coordinates(wall, box[:2])
-    heading, half = box[6] + np.pi / 2 * (box[4] > box[3]), box[3:5].max() / 2
-    square = abs(np.cos(heading) * way[0] + np.sin(heading) * way[1])
-    span = np.clip([along - half, along + half], 0, wall_lengths(wall)[0])
-    if (
-        square < 0.9
-        or span[1] - span[0] < max(half, NARROWEST)
-        or not -_SAME_HOLE < before < (_FLUSH if is_door else 0.2)
-    ):
+    """The hole that a window or a shut door fills."""
+    wall, leaf = lines[[line]], _leaves(box[None]).reshape(2, 2)
+    along, before = wall_coordinates(wall, leaf)
+    span, width = np.clip(np.sort(along), 0, wall_lengths(wall)[0]), box[3:5].max()
+    if np.ptp(along) < 0.9 * width or np.ptp(span) < max(width / 2, NARROWEST):
+        return None
+    if not -_SAME_HOLE < before.mean() < (_FLUSH if is_door else _SAME_HOLE / 2):
         return None
     heights = 0.0 if is_door else max(box[2] - box[5] / 2, CELL), box[2] + box[5] / 2
-    return Hole(np.append(wall[0, :2] + np.outer(span, way), heights), score, [line], shut=True)
+    return Hole(np.append(wall[0, :2] + np.outer(span, wall_directions(wall)), heights), score, [line], shut=True)
 
 
 def _merged(holes: list[Hole]) -> list[Hole]:
-    """One hole for each that was found on both faces of a wall, or both by looking through it and by its filling."""
-    holes = sorted(holes, key=lambda hole: (hole.shut, -hole.score))
+    """One hole for each that was found on both faces of a wall, or both by looking through it and by its filling.
+
+    A doorway comes before a window, which may be the glass of its door.
+    """
+    holes = sorted(holes, key=lambda hole: (hole.row[4] > 0, hole.shut, -hole.score))
     rows = np.array([hole.row for hole in holes]).reshape(-1, 6)
     better, worse = near_pairs(wall_bounds(rows, _SAME_HOLE / 2))
     (a, before_a), (b, before_b) = (wall_coordinates(rows[better], rows[worse, k : k + 2]) for k in (0, 2))

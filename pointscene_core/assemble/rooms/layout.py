@@ -17,7 +17,7 @@ from pointscene_core.geometry.walls import wall_bounds, wall_corners, wall_lengt
 from pointscene_core.prepare.columns import Columns
 from pointscene_core.scene import IN_WALL, OPENINGS, Footing, Obstacle, Opening, Room, Scene, SceneObject
 
-LIKELY = 0.3  # the score from which an object tells a room's kind, or shows an opening
+LIKELY, SURE = 0.3, 0.5  # the scores from which an object tells of a room, and a door or window of an opening
 REACH = 0.5  # metres outside a room within which a thing is still its own: windows, and furniture in a recess
 _PROBE = 0.2  # metres from an opening's wall at which its rooms are looked up
 
@@ -38,6 +38,7 @@ def find_layout(columns: Columns, outline: Outline, found: Candidates, classes: 
         return Layout([], [], [])
     labels = np.array(classes)[found.labels]
     standing, fills = ~np.isin(labels, list(IN_WALL)), np.isin(labels, list(OPENINGS))
+    fills &= found.scores >= SURE
     dividers = find_dividers(columns, outline)
     spaces = find_spaces(columns, outline.rows, dividers, found.boxes[standing, :2])
     kinds = room_kinds(spaces, locate(spaces, found.boxes[:, :2], REACH), labels.tolist(), found.scores)

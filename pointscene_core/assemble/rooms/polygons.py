@@ -9,10 +9,12 @@ THIN = 0.05  # metres: a partition thinner than this has no inside
 _SLIT = 0.06  # metres, the width of the cut that leads to a room within a room
 
 
-def widest_part(shape: shapely.Geometry) -> shapely.Polygon:
-    """The largest piece of `shape` that is left once its narrow strips are gone."""
-    core = _largest(shapely.buffer(shape, -NARROWEST / 2, join_style="mitre"))
-    return _largest(shape & shapely.buffer(core, NARROWEST / 2 + 1e-4, join_style="mitre"))
+def wide_parts(shape: shapely.Geometry, walls: np.ndarray) -> list[shapely.Polygon]:
+    """The pieces of `shape` that are left once its narrow strips are gone, those behind its `walls` [W, 6] too."""
+    backs = shapely.buffer(shapely.linestrings(walls[:, :4].reshape(-1, 2, 2)), -THIN / 5, single_sided=True)
+    cores = _polygons(shapely.buffer(shape - shapely.union_all(backs), -NARROWEST / 2, join_style="mitre"))
+    grown = shapely.union_all(shapely.buffer(cores, NARROWEST / 2 + THIN / 4, join_style="mitre"))
+    return _polygons(shape & grown)
 
 
 def without_holes(shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:
@@ -23,7 +25,8 @@ def without_holes(shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:
         for ring in shape.interiors:
             if len(tree.query(hole := shapely.Polygon(ring), "contains")):
                 slit = shapely.LineString(nearest_points(whole.exterior, ring))
-                whole = _largest(whole - hole - shapely.buffer(slit, _SLIT / 2, cap_style="square"))
+                parts = _polygons(whole - hole - shapely.buffer(slit, _SLIT / 2, cap_style="square"))
+                whole = max(parts, key=shapely.area, default=whole)
         simple.append(whole)
     return simple
 
@@ -45,6 +48,5 @@ def corners_of(shape: shapely.Polygon) -> np.ndarray:
     return np.array(corners, complex).view(np.float64).reshape(-1, 2)
 
 
-def _largest(shape: shapely.Geometry) -> shapely.Polygon:
-    parts = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon)]
-    return max(parts, key=shapely.area, default=shapely.Polygon())
+def _polygons(shape: shapely.Geometry) -> list[shapely.Polygon]:
+    return [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon) and not part.is_empty]

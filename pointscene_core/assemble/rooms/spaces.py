@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from pointscene_core.assemble.rooms.polygons import corners_of, widest_part, without_holes
+from pointscene_core.assemble.rooms.polygons import corners_of, wide_parts, without_holes
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
 from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Columns
 
@@ -19,18 +19,23 @@ SKIN = 0.3  # metres around a wall in which points may be its own: reveals, fram
 LEAST_FLOOR = 3  # patches of floor that make a room
 LEAST_GLIMPSE = 12  # patches of ceiling and furniture that do, if they hold an object
 LOWEST_CEILING, USUAL_HEIGHT = 2.1, 2.5  # metres; the second is for a room with neither walls nor a ceiling
+_WHOLE = 0.8  # a room that takes up this share of its face takes all of it
 _BEFORE = 0.1  # metres before a wall at which its room is looked up
 _SIDE = PATCH * CELL
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A room's `shape`, its `corners` [P, 2] anticlockwise, its ceiling's `height`, and the rows of its `walls`."""
+    """A room's `shape`, its `corners` [P, 2] anticlockwise, its ceiling's `height`, and the rows of its `walls`.
+
+    `walled` is the share of its perimeter that these make up.
+    """
 
     shape: shapely.Polygon
     corners: np.ndarray
     height: float
     walls: list[int]
+    walled: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,9 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     marks = _marks(columns, walls)
     lines = shapely.linestrings(np.concatenate([walls[:, :4], dividers]).reshape(-1, 2, 2))
     everything = np.concatenate([marks.places, walls[:, :2], walls[:, 2:4]])
-    rim = shapely.convex_hull(shapely.linestrings(everything[[0, *range(len(everything))]]))
+    if len(everything) < 3:
+        return []
+    rim = shapely.convex_hull(shapely.linestrings(everything))
     rim = shapely.buffer(rim, _SIDE, cap_style="square", join_style="mitre").exterior
     faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*lines, rim])]))
     spots = shapely.STRtree(shapely.points(marks.places))
@@ -66,14 +73,18 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     left, spaces = list(faces), []
     for group in _groups(marks, face_of, firm, walled):
         face = face_of[group[0]]
-        if not walled[face] and not _is_room(marks, group[firm[group]], furniture):
-            continue
-        shape = left[face]
-        if not walled[face]:
-            shape = widest_part(shape & _around(marks, group))
-            left[face] -= shape
-        if shape.area >= MIN_AREA:
-            spaces.append((shape, group))
+        if walled[face]:
+            spaces.append((faces[face], group))
+        elif _is_room(marks, group[firm[group]], furniture):
+            seen, fronts = left[face] & _around(marks, group), np.unique(marks.wall[group])
+            for part in wide_parts(
+                left[face] if seen.area > _WHOLE * faces[face].area else seen, walls[fronts[fronts >= 0]]
+            ):
+                inside = group[shapely.contains_xy(part, *marks.places[group].T)]
+                if firm[inside].any():
+                    spaces.append((part, inside))
+                    left[face] -= part
+    spaces = [(shape, group) for shape, group in spaces if shape.area >= MIN_AREA]
     shapes = without_holes([shape for shape, _ in spaces])
     found = (_space(shape, marks, group, walls) for shape, (_, group) in zip(shapes, spaces, strict=True))
     return [space for space in found if space]
@@ -146,7 +157,8 @@ def _space(shape: shapely.Polygon, marks: _Marks, group: np.ndarray, walls: np.n
     own, index = np.unique(marks.wall[fronts], return_inverse=True)
     own = own[np.bincount(index, marks.length[fronts]) >= np.minimum(wall_lengths(walls[own]) / 2, LINK)]
     height = float(np.median(marks.top[fronts if len(fronts) else group]))
-    return Space(shape, corners, height if len(fronts) or height > LOWEST_CEILING else USUAL_HEIGHT, own.tolist())
+    height = height if len(fronts) or height > LOWEST_CEILING else USUAL_HEIGHT
+    return Space(shape, corners, height, own.tolist(), float(marks.length[fronts].sum()) / shape.length)
 
 
 def locate(spaces: list[Space], places: np.ndarray, reach: float) -> np.ndarray:
