@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointscene_core.assemble.rooms.sections import BEFORE, EYES, FACE, cut_sections
+from pointscene_core.assemble.rooms.sections import BEFORE, EYES, FACE, FLOOR, cut_sections
 from pointscene_core.assemble.walls.outline import Outline
 from pointscene_core.geometry.pairs import near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_coordinates, wall_directions, wall_lengths
@@ -40,7 +40,7 @@ def _measure(columns: Columns, lines: np.ndarray) -> tuple[np.ndarray, np.ndarra
     gaping = face.any(1) & (face[:, EYES].mean(1) < 0.5)
     gaping &= (sections.along > 0) & (sections.along < wall_lengths(lines)[sections.line])
     hanging = (face & ~before)[:, _LINTEL].sum(1) >= 2
-    roofed = before[:, _LINTEL.start + 2 :].any(1) & ~hanging
+    roofed = before[:, _LINTEL.start + 2 :].any(1) & face[:, FLOOR].any(1) & ~hanging
     gap, lintel, bare = (np.bincount(sections.line, gaping & own, len(lines)) for own in (True, hanging, roofed))
     return gap * CELL, lintel > 0.7 * gap, bare > 0.7 * gap
 

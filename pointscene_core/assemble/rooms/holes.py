@@ -30,7 +30,8 @@ _SILL = 3  # the layer from which a hole no longer reaches the floor: a threshol
 _SAME_HOLE = 0.5  # metres across a wall within which two holes are its two faces
 _SOME, _MOST = 0.3, 0.7  # shares of a jamb, a floor or a view that count as seen in part, and as seen
 _HINGE = 0.3  # metres from a jamb to the edge of its open leaf
-_FLUSH = 0.07  # metres before its wall's face within which the middle of a shut door lies
+# Metres before its wall within which a shut door lies; beside an open doorway, it might be that one's leaf.
+_FLUSH, _SUNK = 0.07, 0.02
 
 
 @dataclass(eq=False)
@@ -49,17 +50,17 @@ class Hole:
 def find_holes(
     columns: Columns, lines: np.ndarray, boxes: np.ndarray, labels: Sequence[str], scores: np.ndarray
 ) -> list[Hole]:
-    """The holes in `lines` [W, 6], which are walls and dividers, given doors and windows as `boxes` [K, 7]."""
+    """The holes in `lines` [W, 6], which are walls and dividers of no height, given doors and windows as `boxes` [K, 7]."""
     if not len(lines):
         return []
     sections = cut_sections(columns, lines)
     holes = [hole for start, end in _gaps(sections) if (hole := _seen_through(sections, lines, start, end))]
     is_door = np.equal(labels, "door") if len(labels) else np.zeros(0, bool)
-    leaves = _open_leaves(holes, boxes, is_door)
+    limits = np.where(is_door, np.where(_at_a_jamb(holes, boxes), _SUNK, _FLUSH), _SAME_HOLE / 2)
     for box, line in holding_walls(boxes, lines).items():
-        if box not in leaves and (hole := _filled(boxes[box], is_door[box], float(scores[box]), lines, line)):
-            holes.append(hole)
-    return _merged(holes)
+        if (row := _filled(boxes[box], is_door[box], lines[[line]], limits[box])) is not None:
+            holes.append(Hole(row, float(scores[box]), [line], shut=True))
+    return _merged(holes, lines)
 
 
 def _gaps(sections: Sections) -> Iterator[tuple[int, int]]:
@@ -85,7 +86,8 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
         float(filled[FACE : BODY + 1, side, max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides
     )
     floor = inner[..., FLOOR].any(2).mean(1)
-    capped, in_view = high < LAYERS, shares[BEFORE, EYES].mean() < _SOME
+    capped = high < LAYERS and shares[BEFORE, high] < _MOST  # by a lintel, and not just by the ceiling
+    in_view = shares[BEFORE, EYES].mean() < _SOME
     framed = capped and in_view and jambs[0] > _MOST
     ends = lines[line, :2] + np.outer(sections.along[[start, end - 1]] + (-CELL, CELL), wall_directions(lines[[line]]))
     if low > _SILL:
@@ -97,7 +99,7 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
     if (floored and jambs[1] > _MOST and (capped or (clear and jambs[0] > _SOME and floor[BEYOND] > _SOME))) or (
         framed and floor[BODY:].max() > _SOME
     ):
-        row = np.append(ends, (0.0, height_of(high) if capped else USUAL_DOOR))
+        row = np.append(ends, (0.0, height_of(high) if high < LAYERS else USUAL_DOOR))
         return Hole(row, float(sum(jambs) + floor[BODY] + capped) / 4, [line])
     return None
 
@@ -109,34 +111,32 @@ def _leaves(boxes: np.ndarray) -> np.ndarray:
     return np.hstack([boxes[:, :2] - half, boxes[:, :2] + half])
 
 
-def _open_leaves(holes: list[Hole], boxes: np.ndarray, is_door: np.ndarray) -> set[int]:
-    """The rows of the doors among `boxes` [K, 7] that hang at the jamb of an open doorway, and so are not shut."""
-    doorways = np.array([hole.row[:4] for hole in holes if not hole.row[4]]).reshape(-1, 4)
-    if not len(doorways) or not is_door.any():
-        return set()
-    distances = KDTree(doorways.reshape(-1, 2)).query(_leaves(boxes).reshape(-1, 2, 2))[0].min(1)
-    return set(np.flatnonzero(is_door & (distances < _HINGE)).tolist())
+def _at_a_jamb(holes: list[Hole], boxes: np.ndarray) -> np.ndarray:
+    """Which of `boxes` [K, 7] have an edge at a jamb of a doorway among `holes`."""
+    jambs = np.array([hole.row[:4] for hole in holes if not hole.row[4]]).reshape(-1, 2)
+    if not len(jambs):
+        return np.zeros(len(boxes), bool)
+    return KDTree(jambs).query(_leaves(boxes).reshape(-1, 2, 2))[0].min(1) < _HINGE
 
 
-def _filled(box: np.ndarray, is_door: bool, score: float, lines: np.ndarray, line: int) -> Hole | None:
-    """The hole that a window or a shut door fills."""
-    wall, leaf = lines[[line]], _leaves(box[None]).reshape(2, 2)
-    along, before = wall_coordinates(wall, leaf)
-    span, width = np.clip(np.sort(along), 0, wall_lengths(wall)[0]), box[3:5].max()
-    if np.ptp(along) < 0.9 * width or np.ptp(span) < max(width / 2, NARROWEST):
+def _filled(box: np.ndarray, is_door: bool, wall: np.ndarray, limit: float) -> np.ndarray | None:
+    """The row [6] of the hole that a `box` [7] fills, if it lies along `wall` [1, 6] and under `limit` before it."""
+    along, before = wall_coordinates(wall, _leaves(box[None]).reshape(2, 2))
+    (start, end), width = np.clip(np.sort(along), 0, wall_lengths(wall)[0]), box[3:5].max()
+    if abs(along[1] - along[0]) < 0.9 * width or end - start < max(width / 2, NARROWEST):
         return None
-    if not -_SAME_HOLE < before.mean() < (_FLUSH if is_door else _SAME_HOLE / 2):
+    if not -_SAME_HOLE < before.mean() < limit:
         return None
     heights = 0.0 if is_door else max(box[2] - box[5] / 2, CELL), box[2] + box[5] / 2
-    return Hole(np.append(wall[0, :2] + np.outer(span, wall_directions(wall)), heights), score, [line], shut=True)
+    return np.append(wall[0, :2] + np.outer((start, end), wall_directions(wall)), heights)
 
 
-def _merged(holes: list[Hole]) -> list[Hole]:
+def _merged(holes: list[Hole], lines: np.ndarray) -> list[Hole]:
     """One hole for each that was found on both faces of a wall, or both by looking through it and by its filling.
 
-    A doorway comes before a window, which may be the glass of its door.
+    A doorway comes before a window, which may be the glass of its door, and a wall's hole before a divider's.
     """
-    holes = sorted(holes, key=lambda hole: (hole.row[4] > 0, hole.shut, -hole.score))
+    holes = sorted(holes, key=lambda hole: (hole.row[4] > 0, hole.shut, not lines[hole.lines[0], 5], -hole.score))
     rows = np.array([hole.row for hole in holes]).reshape(-1, 6)
     better, worse = near_pairs(wall_bounds(rows, _SAME_HOLE / 2))
     (a, before_a), (b, before_b) = (wall_coordinates(rows[better], rows[worse, k : k + 2]) for k in (0, 2))

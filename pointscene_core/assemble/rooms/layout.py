@@ -9,7 +9,7 @@ from pointscene_core.assemble.objects.merging import Candidates
 from pointscene_core.assemble.rooms.dividers import THICKEST, find_dividers
 from pointscene_core.assemble.rooms.holes import Hole, find_holes
 from pointscene_core.assemble.rooms.kinds import doubted, room_kinds
-from pointscene_core.assemble.rooms.passage import is_passable
+from pointscene_core.assemble.rooms.passage import passable
 from pointscene_core.assemble.rooms.spaces import Space, find_spaces, locate
 from pointscene_core.assemble.walls.outline import Outline
 from pointscene_core.geometry.pairs import near_pairs_between
@@ -50,7 +50,7 @@ def find_layout(columns: Columns, outline: Outline, found: Candidates, classes: 
 def mark_down_unlikely(found: Candidates, classes: Sequence[str], layout: Layout) -> Candidates:
     """`found`, best first, once those that don't belong in their room have lost score."""
     rooms, labels = locate(layout.spaces, found.boxes[:, :2], REACH), [classes[k] for k in found.labels.tolist()]
-    found = replace(found, scores=doubted(layout.kinds, rooms, labels, found.scores))
+    found = replace(found, scores=doubted(layout.spaces, layout.kinds, rooms, labels, found.scores))
     return found.take(np.argsort(-found.scores, kind="stable"))
 
 
@@ -68,15 +68,18 @@ def with_layout(
     middles, normals = (rows[:, :2] + rows[:, 2:4]) / 2, wall_normals(rows)[:, :2]
     probes = np.concatenate([middles + _PROBE * normals, middles - (THICKEST + _PROBE / 2) * normals])
     sides = locate(layout.spaces, probes, 1.5 * _PROBE).reshape(2, -1).T.tolist()
+    gaping = np.array([not (hole.shut or hole.row[4]) for hole in layout.holes], bool)
+    free = np.zeros(len(rows), bool)
+    if footing and gaping.any():
+        free[gaping] = passable(rows[gaping], scene.objects, columns, footing)
     openings: list[Opening] = []
-    for hole, corners, pair, item in zip(layout.holes, wall_corners(rows), sides, _fillings(rows, scene), strict=True):
+    parts = zip(layout.holes, wall_corners(rows), sides, free.tolist(), _fillings(rows, scene), strict=True)
+    for hole, corners, pair, is_free, item in parts:
         joined = tuple(dict.fromkeys(first + side for side in pair if side >= 0))
         walls = tuple(wall_ids[line] for line in hole.lines if line in wall_ids)
         if len(joined) == 2 or (walls and joined):
-            kind = "window" if hole.row[4] else "doorway"
-            passable = kind == "doorway" and footing is not None and is_passable(hole.row, scene, columns, footing)
-            opening_id = first + len(rooms) + len(openings)
-            openings.append(Opening(opening_id, kind, hole.score, corners, walls, joined, passable, item))
+            kind, opening_id = "window" if hole.row[4] else "doorway", first + len(rooms) + len(openings)
+            openings.append(Opening(opening_id, kind, hole.score, corners, walls, joined, is_free, item))
     return replace(scene, rooms=tuple(rooms), openings=tuple(openings))
 
 

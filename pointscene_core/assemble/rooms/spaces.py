@@ -19,7 +19,7 @@ SKIN = 0.3  # metres around a wall in which points may be its own: reveals, fram
 LEAST_FLOOR = 3  # patches of floor that make a room
 LEAST_GLIMPSE = 12  # patches of ceiling and furniture that do, if they hold an object
 LOWEST_CEILING, USUAL_HEIGHT = 2.1, 2.5  # metres; the second is for a room with neither walls nor a ceiling
-_WHOLE = 0.8  # a room that takes up this share of its face takes all of it
+_WHOLE = 0.8  # a room that takes up this share of an enclosed face takes all of it
 _BEFORE = 0.1  # metres before a wall at which its room is looked up
 _SIDE = PATCH * CELL
 
@@ -77,9 +77,8 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
             spaces.append((faces[face], group))
         elif _is_room(marks, group[firm[group]], furniture):
             seen, fronts = left[face] & _around(marks, group), np.unique(marks.wall[group])
-            for part in wide_parts(
-                left[face] if seen.area > _WHOLE * faces[face].area else seen, walls[fronts[fronts >= 0]]
-            ):
+            whole = seen.area > _WHOLE * faces[face].area and faces[face].distance(rim) > CELL
+            for part in wide_parts(left[face] if whole else seen, walls[fronts[fronts >= 0]]):
                 inside = group[shapely.contains_xy(part, *marks.places[group].T)]
                 if firm[inside].any():
                     spaces.append((part, inside))
