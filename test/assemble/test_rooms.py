@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 import shapely
-from places import box, noisy, with_block, within
 
+from places import box, noisy, with_block, within
 from pointscene_core.assemble.building import assemble
 from pointscene_core.assemble.floor_plan import floor_plan
 from pointscene_core.assemble.rooms.dividers import find_dividers
@@ -126,7 +126,8 @@ def test_floor_glimpsed_through_a_doorway_is_a_room_without_walls():
     scene = parse(np.concatenate([pierced(shell(*LEFT), 1, 2), glimpse]), [LEFT], [thing("chair", 6, 2)])
     inside, outside = sorted(scene.rooms, key=lambda room: room.floor[:, 0].mean())
     assert (len(inside.floor), len(inside.walls), outside.walls) == (4, 4, ())
-    assert shape(outside).area == pytest.approx(5, abs=0.7)
+    assert shape(outside).contains(shapely.box(4.1, 0.6, 6.4, 2.4))
+    assert shape(outside).area < 6.5
     assert (shape(inside) & shape(outside)).area < 0.01
     assert scene.objects[0].room == outside.id
     assert [(o.passable, o.rooms) for o in scene.openings] == [(True, (inside.id, outside.id))]

@@ -34,7 +34,7 @@ def find_dividers(columns: Columns, outline: Outline) -> np.ndarray:
 
 
 def _measure(columns: Columns, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each line, the metres of it that were seen open; and whether a lintel, or only ceiling, was seen over those."""
+    """The metres of each line that were seen open; and whether those lie under a lintel, or under bare ceiling."""
     sections = cut_sections(columns, lines)
     face, before = (sections.filled[band] | np.roll(sections.filled[band], 1, 0) for band in (FACE, BEFORE))
     gaping = face.any(1) & (face[:, EYES].mean(1) < 0.5)

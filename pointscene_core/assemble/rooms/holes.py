@@ -50,7 +50,7 @@ class Hole:
 def find_holes(
     columns: Columns, lines: np.ndarray, boxes: np.ndarray, labels: Sequence[str], scores: np.ndarray
 ) -> list[Hole]:
-    """The holes in `lines` [W, 6], which are walls and dividers of no height, given doors and windows as `boxes` [K, 7]."""
+    """The holes in `lines` [W, 6], given doors and windows as `boxes` [K, 7]. A divider is a line of no height."""
     if not len(lines):
         return []
     sections = cut_sections(columns, lines)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from pointscene_core.assemble.floor_plan import FREE, OCCUPIED, FloorPlan, floor_plan
 from pointscene_core.geometry.boxes import box_bounds, object_rows
@@ -22,9 +23,12 @@ def passable(doorways: np.ndarray, objects: Sequence[SceneObject], columns: Colu
     """Whether free cells lead through each of `doorways` [D, 6], which are rows like walls', on a flat storey."""
     bounds, answers = wall_bounds(doorways, _AROUND), []
     doorway, item = near_pairs_between(bounds, box_bounds(object_rows(objects)))
-    for k, row in enumerate(doorways):
+    middles, reaches = (bounds[:, :2] + bounds[:, 2:]) / 2, wall_lengths(bounds) / 2
+    drops = KDTree(footing.brinks[:, :2], balanced_tree=False).query_ball_point(middles, reaches)
+    for k, (row, drop) in enumerate(zip(doorways, drops, strict=True)):
         rows = _rows_within(columns, bounds[k])
         local = replace(footing, heights=footing.heights[rows], drivable=footing.drivable[rows])
+        local = replace(local, brinks=footing.brinks[drop], depths=footing.depths[drop])
         near = tuple(objects[index] for index in item[doorway == k])
         plan = floor_plan(Scene(near, floors=(0.0,), points=columns.points.take(rows, 0), footings=(local,)))
         answers.append(plan is not None and leads_through(plan, row))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from pointscene_core.assemble.walls.evidence import spread
 from pointscene_core.geometry.walls import wall_directions, wall_lengths
 from pointscene_core.prepare.columns import CELL, LAYER, Columns, cell_at
 
@@ -34,8 +35,8 @@ class Sections:
 def cut_sections(columns: Columns, lines: np.ndarray) -> Sections:
     """The sections of `lines` [W, 4 or more], which have the room on their left."""
     counts = np.rint(wall_lengths(lines) / CELL).astype(int) + 2 * MARGIN
-    starts, line = np.append(0, counts.cumsum()), np.repeat(np.arange(len(lines)), counts)
-    along = (np.arange(len(line)) - starts[line] - MARGIN + 0.5) * CELL
+    starts, (line, step) = np.append(0, counts.cumsum()), spread(counts)
+    along = (step - MARGIN + 0.5) * CELL
     directions = wall_directions(lines)[line]
     places = lines[line, :2] - (columns.x, columns.y) + directions * along[:, None]
     bits = np.zeros((len(_BANDS), len(line)), "<i8")

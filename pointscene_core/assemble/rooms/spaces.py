@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from pointscene_core.assemble.rooms.polygons import corners_of, wide_parts, without_holes
+from pointscene_core.assemble.walls.evidence import LOWEST_CEILING, USUAL_CEILING, spread
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
 from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Columns
 
@@ -18,7 +19,6 @@ LINK = 1.0  # metres between two patches of one room: a laser leaves such gaps o
 SKIN = 0.3  # metres around a wall in which points may be its own: reveals, frames and noise
 LEAST_FLOOR = 3  # patches of floor that make a room
 LEAST_GLIMPSE = 12  # patches of ceiling and furniture that do, if they hold an object
-LOWEST_CEILING, USUAL_HEIGHT = 2.1, 2.5  # metres; the second is for a room with neither walls nor a ceiling
 _WHOLE = 0.8  # a room that takes up this share of an enclosed face takes all of it
 _BEFORE = 0.1  # metres before a wall at which its room is looked up
 _SIDE = PATCH * CELL
@@ -104,8 +104,8 @@ def _marks(columns: Columns, walls: np.ndarray) -> _Marks:
 
     lengths = wall_lengths(walls)
     counts = np.ceil(lengths / _SIDE).astype(int)
-    wall = np.repeat(np.arange(len(walls)), counts)
-    share = (np.arange(len(wall)) - (counts.cumsum() - counts)[wall] + 0.5) / counts[wall]
+    wall, step = spread(counts)
+    share = (step + 0.5) / counts[wall]
     fronts = walls[wall, :2] + share[:, None] * (walls[wall, 2:4] - walls[wall, :2])
     return _Marks(
         np.concatenate([fronts + _BEFORE * wall_normals(walls)[wall, :2], patches]),
@@ -137,9 +137,9 @@ def _groups(marks: _Marks, face_of: np.ndarray, firm: np.ndarray, walled: np.nda
 def _is_room(marks: _Marks, patches: np.ndarray, furniture: np.ndarray) -> bool:
     if marks.floored[patches].sum() >= LEAST_FLOOR:
         return True
-    return len(patches) >= LEAST_GLIMPSE and bool(
-        KDTree(marks.places[patches]).query(furniture)[0].min(initial=LINK) < _SIDE
-    )
+    if len(patches) < LEAST_GLIMPSE:
+        return False
+    return bool((KDTree(marks.places[patches]).query(furniture, distance_upper_bound=_SIDE)[0] < _SIDE).any())
 
 
 def _around(marks: _Marks, group: np.ndarray) -> shapely.Polygon:
@@ -156,7 +156,7 @@ def _space(shape: shapely.Polygon, marks: _Marks, group: np.ndarray, walls: np.n
     own, index = np.unique(marks.wall[fronts], return_inverse=True)
     own = own[np.bincount(index, marks.length[fronts]) >= np.minimum(wall_lengths(walls[own]) / 2, LINK)]
     height = float(np.median(marks.top[fronts if len(fronts) else group]))
-    height = height if len(fronts) or height > LOWEST_CEILING else USUAL_HEIGHT
+    height = height if len(fronts) or height > LOWEST_CEILING else USUAL_CEILING
     return Space(shape, corners, height, own.tolist(), float(marks.length[fronts].sum()) / shape.length)
 
 
