@@ -8,7 +8,8 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
-  msg/Room.msg msg/Scene.msg msg/SceneObject.msg msg/Wall.msg srv/SaveScene.srv
+  msg/Change.msg msg/Obstacle.msg msg/Opening.msg msg/Room.msg msg/Scene.msg msg/SceneObject.msg msg/Surface.msg
+  msg/Wall.msg srv/Approach.srv srv/Route.srv srv/SaveScene.srv
   DEPENDENCIES geometry_msgs std_msgs
 )
 

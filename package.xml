@@ -26,6 +26,7 @@
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>shape_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
@@ -36,6 +37,7 @@
 
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>lifecycle_msgs</test_depend>
+  <test_depend>moveit_msgs</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
   <test_depend>sensor_msgs_py</test_depend>
 

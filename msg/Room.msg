@@ -9,3 +9,6 @@ geometry_msgs/Point[] ceiling
 
 # The ids of its walls.
 uint32[] walls
+
+# bedroom, living_room, kitchen, bathroom, office, meeting_room, corridor or other.
+string kind

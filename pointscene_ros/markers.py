@@ -8,13 +8,17 @@ from rclpy.serialization import serialize_message
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from pointscene_core.io.writers.colors import label_color
+from pointscene_core.geometry.solids import room_middle
+from pointscene_core.io.writers.colors import OBSTACLE, label_color
 from pointscene_core.scene import Scene
 
 UNTURNED = np.array([0.0, 0.0, 0.0, 1.0])
 WALL_COLOR = (0.75, 0.8, 0.9, 0.25)
 OUTLINE_COLOR = (0.9, 0.9, 0.9, 1.0)
 TEXT_COLOR = (1.0, 1.0, 1.0, 1.0)
+PASSABLE_COLOR, BLOCKED_COLOR, WINDOW_COLOR = (0.3, 0.85, 0.4, 1.0), (0.9, 0.35, 0.3, 1.0), (0.35, 0.7, 0.9, 1.0)
+SURFACE_COLOR = (1.0, 0.85, 0.3, 1.0)
+GRAPH_HEIGHT = 1.0  # metres over the floor at which rooms are linked
 TEXT_HEIGHT = 0.14  # metres
 LINE_WIDTH = 0.02  # metres
 
@@ -24,13 +28,16 @@ _STAND_IN_LIST = struct.pack("=I3d", 1, *_STAND_IN)
 
 
 def object_markers(scene: Scene, header: Header) -> bytes:
-    """A translucent box and a label for each object."""
+    """A translucent box and a label for each object, and a grey box for each obstacle."""
     markers = _Markers(header)
     for item, color in zip(scene.objects, _colors(scene), strict=True):
         markers.add("boxes", item.id, Marker.CUBE, item.center, item.rotation, item.size, (*color, 0.25))
         above = item.center + scene.up * (item.size[2] / 2 + TEXT_HEIGHT)
         label = markers.add("labels", item.id, Marker.TEXT_VIEW_FACING, above, UNTURNED, TEXT_HEIGHT, TEXT_COLOR)
         label.text = f"{item.label}_{item.id}"
+    grey = (*(channel / 255 for channel in OBSTACLE), 0.25)
+    for obstacle in scene.obstacles:
+        markers.add("obstacles", obstacle.id, Marker.CUBE, obstacle.center, obstacle.rotation, obstacle.size, grey)
     return markers.serialized()
 
 
@@ -52,9 +59,34 @@ def wall_markers(scene: Scene, header: Header) -> bytes:
         corners = wall.corners[[0, 1, 2, 0, 2, 3]] - wall.corners[0]
         markers.add("walls", wall.id, Marker.TRIANGLE_LIST, wall.corners[0], UNTURNED, 1.0, WALL_COLOR, corners)
     for room in scene.rooms:
-        ring = np.vstack([room.floor, room.floor[:1]]) - room.floor[0]
-        markers.add("rooms", room.id, Marker.LINE_STRIP, room.floor[0], UNTURNED, LINE_WIDTH, OUTLINE_COLOR, ring)
+        markers.add_line("rooms", room.id, _ring(room.floor), OUTLINE_COLOR)
     return markers.serialized()
+
+
+def graph_markers(scene: Scene, header: Header) -> bytes:
+    """Each room's kind, the outlines of openings and surfaces, and a link through each doorway between two rooms."""
+    markers, rise = _Markers(header), GRAPH_HEIGHT * scene.up
+    middles = {room.id: room_middle(room, scene.up) + rise for room in scene.rooms}
+    for room in scene.rooms:
+        markers.add("rooms", room.id, Marker.SPHERE, middles[room.id], UNTURNED, TEXT_HEIGHT, OUTLINE_COLOR)
+        above = middles[room.id] + 2 * TEXT_HEIGHT * scene.up
+        kind = markers.add("kinds", room.id, Marker.TEXT_VIEW_FACING, above, UNTURNED, 2 * TEXT_HEIGHT, TEXT_COLOR)
+        kind.text = f"{room.kind}_{room.id}"
+    for opening in scene.openings:
+        color = WINDOW_COLOR if opening.kind == "window" else PASSABLE_COLOR if opening.passable else BLOCKED_COLOR
+        markers.add_line("openings", opening.id, _ring(opening.corners), color)
+        ends = [middles[room] for room in opening.rooms if room in middles]
+        if opening.kind == "doorway" and len(ends) == 2:
+            through = opening.corners[:2].mean(0) + rise
+            markers.add_line("links", opening.id, np.array([ends[0], through, ends[1]]), color)
+    for item in (item for item in scene.objects if item.surfaces):
+        edges = np.concatenate([_ring(surface).repeat(2, axis=0)[1:-1] for surface in item.surfaces])
+        markers.add_line("surfaces", item.id, edges, SURFACE_COLOR, Marker.LINE_LIST)
+    return markers.serialized()
+
+
+def _ring(polygon: np.ndarray) -> np.ndarray:
+    return np.concatenate([polygon, polygon[:1]])
 
 
 def _colors(scene: Scene) -> list[list[float]]:
@@ -88,6 +120,12 @@ class _Markers:
             self._lists.append(np.ascontiguousarray(points, np.float64))
         self._markers.append(marker)
         return marker
+
+    def add_line(
+        self, ns: str, id: int, points: np.ndarray, color: tuple[float, ...], shape: int = Marker.LINE_STRIP
+    ) -> None:
+        """`points` [P, 3] are in the scene's frame."""
+        self.add(ns, id, shape, points[0], UNTURNED, LINE_WIDTH, color, points - points[0])
 
     def serialized(self) -> bytes:
         first, *rest = serialize_message(MarkerArray(markers=self._markers)).split(_STAND_IN_LIST)

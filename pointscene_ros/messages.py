@@ -11,9 +11,10 @@ from std_msgs.msg import Header
 
 from pointscene_core.assemble.floor_plan import FloorPlan
 from pointscene_core.io.writers.colors import instance_colors
-from pointscene_core.scene import Room, Scene, SceneObject, Wall
+from pointscene_core.scene import Obstacle, Opening, Room, Scene, SceneObject, Wall
 from pointscene_ros import msg
 from pointscene_ros.clouds import packed_colors, table_message
+from pointscene_ros.parameters import in_ros_terms
 
 
 def point(position: np.ndarray) -> Point:
@@ -42,6 +43,13 @@ def scene_message(scene: Scene, header: Header) -> msg.Scene:
         objects=[_object(item) for item in scene.objects],
         walls=[_wall(wall) for wall in scene.walls],
         rooms=[_room(room) for room in scene.rooms],
+        openings=[_opening(opening) for opening in scene.openings],
+        obstacles=[_obstacle(obstacle) for obstacle in scene.obstacles],
+        changes=[msg.Change(id=int(each.id), change=each.change) for each in scene.changes],
+        floors=list(map(float, scene.floors)),
+        why_empty=in_ros_terms(scene.report.why_empty),
+        caution=in_ros_terms(scene.report.caution),
+        least_step=float(scene.report.least_step),
     )
 
 
@@ -87,23 +95,62 @@ def _object(item: SceneObject) -> msg.SceneObject:
         size=vector(item.size),
         rotation=quaternion(item.rotation),
         wall=int(item.wall or 0),
+        room=int(item.room or 0),
+        on=int(item.on or 0),
+        surfaces=[msg.Surface(corners=_points(surface)) for surface in item.surfaces],
     )
     if item.mesh is not None:
         message.vertices.frombytes(item.mesh.vertices.astype(np.float32, copy=False).tobytes())
         message.faces.frombytes(item.mesh.faces.astype(np.int32, copy=False).tobytes())
+        for convex in item.mesh.convexes:
+            message.convex_vertices.frombytes(convex.astype(np.float32, copy=False).tobytes())
+            message.convex_sizes.append(len(convex))
     return message
 
 
 def _wall(wall: Wall) -> msg.Wall:
-    corners = [point(corner) for corner in wall.corners]
-    return msg.Wall(id=int(wall.id), score=float(wall.score), corners=corners, normal=vector(wall.normal))
+    return msg.Wall(
+        id=int(wall.id),
+        score=float(wall.score),
+        corners=_points(wall.corners),
+        normal=vector(wall.normal),
+        back=int(wall.back or 0),
+    )
 
 
 def _room(room: Room) -> msg.Room:
     return msg.Room(
         id=int(room.id),
         storey=int(room.storey),
-        floor=[point(corner) for corner in room.floor],
-        ceiling=[point(corner) for corner in room.ceiling],
-        walls=[int(wall) for wall in room.walls],
+        floor=_points(room.floor),
+        ceiling=_points(room.ceiling),
+        walls=list(map(int, room.walls)),
+        kind=room.kind,
     )
+
+
+def _opening(opening: Opening) -> msg.Opening:
+    return msg.Opening(
+        id=int(opening.id),
+        kind=opening.kind,
+        score=float(opening.score),
+        corners=_points(opening.corners),
+        walls=list(map(int, opening.walls)),
+        rooms=list(map(int, opening.rooms)),
+        passable=bool(opening.passable),
+        object=int(opening.object or 0),
+    )
+
+
+def _obstacle(obstacle: Obstacle) -> msg.Obstacle:
+    return msg.Obstacle(
+        id=int(obstacle.id),
+        center=point(obstacle.center),
+        size=vector(obstacle.size),
+        rotation=quaternion(obstacle.rotation),
+        room=int(obstacle.room or 0),
+    )
+
+
+def _points(positions: np.ndarray) -> list[Point]:
+    return [point(position) for position in positions]

@@ -26,6 +26,8 @@ from pointscene_ros.health import Health, not_active
 from pointscene_ros.output import FLUSH_SECONDS
 from pointscene_ros.parameters import current, declare, meaning
 from pointscene_ros.parser_settings import CloudSettings, LoadSettings
+from pointscene_ros.planning_scene import PlanningDiffs
+from pointscene_ros.query_services import QueryServices
 from pointscene_ros.running import run, steady_timer
 from pointscene_ros.scene_topics import SceneOutputs
 from pointscene_ros.srv import SaveScene
@@ -54,6 +56,7 @@ class SceneParserNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._check_parameters)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SaveScene, "~/save", self._on_save)
+        self._queries, self._diffs = QueryServices(self), PlanningDiffs()
         if current(self, LoadSettings).autostart and self.trigger_configure() == SUCCESS:
             self.trigger_activate()
 
@@ -78,7 +81,7 @@ class SceneParserNode(LifecycleNode):
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._outputs, self._worker = SceneOutputs(self, self._frames), Worker(self.health.failed)
+        self._outputs, self._worker = SceneOutputs(self, self._frames, self._diffs), Worker(self.health.failed)
         self._bond = Bond(self)
         self._timer = steady_timer(self, FLUSH_SECONDS, partial(self._worker.submit, "flush", self._outputs.flush))
         self._input = MatchingSubscription(self, PointCloud2, "cloud", self._on_cloud)
@@ -97,7 +100,7 @@ class SceneParserNode(LifecycleNode):
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stream = self._scene = None
+        self._stream = self._scene = self._queries.latest = None
         return SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -145,6 +148,7 @@ class SceneParserNode(LifecycleNode):
         self._stream.parser.min_score, self._stream.parser.robot = settings.min_score, settings.robot
         scene = self._stream.update(points, cloud.colors, cloud.distances, seconds(header.stamp), settings.up)
         self._scene, parsed = scene, time.perf_counter()
+        self._queries.latest = scene, header, settings.resolution
         self._outputs.publish(scene, header, settings)
         end = time.perf_counter()
         stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed, "latency": end - arrival}

@@ -17,13 +17,14 @@ from pointscene_ros.frames import Frames
 from pointscene_ros.output import Output
 from pointscene_ros.parser_settings import CloudSettings
 from pointscene_ros.plan_output import PlanOutput
+from pointscene_ros.planning_scene import PlanningDiffs
 
 Convert = Callable[[Scene, Header], Any]
 
 
 @cache
 def scene_topics() -> dict[str, tuple[type, Convert]]:
-    """Each topic's type and converter, in the order of publishing. The floor plan has `PlanOutput`."""
+    """Each topic's type and converter, in the order of publishing, but for the two that remember earlier scenes."""
     topics: dict[str, tuple[type, Convert]] = {"scene": (msg.Scene, messages.scene_message)}
     if find_spec("vision_msgs"):
         from vision_msgs.msg import Detection3DArray
@@ -32,6 +33,7 @@ def scene_topics() -> dict[str, tuple[type, Convert]]:
     return topics | {
         "markers/objects": (MarkerArray, markers.object_markers),
         "markers/walls": (MarkerArray, markers.wall_markers),
+        "markers/graph": (MarkerArray, markers.graph_markers),
         "markers/meshes": (MarkerArray, markers.mesh_markers),
         "instances": (PointCloud2, messages.instances_message),
     }
@@ -39,21 +41,29 @@ def scene_topics() -> dict[str, tuple[type, Convert]]:
 
 def topic_types() -> dict[str, type]:
     """The type of every topic, by its name."""
-    return {name: kind for name, (kind, _) in scene_topics().items()} | {"floor_plan": OccupancyGrid}
+    types = {name: kind for name, (kind, _) in scene_topics().items()} | {"floor_plan": OccupancyGrid}
+    if find_spec("moveit_msgs"):
+        from moveit_msgs.msg import PlanningScene
+
+        types["planning_scene"] = PlanningScene
+    return types
 
 
 class SceneOutputs:
-    """All of `scene_topics` and the floor plan, under a node's name. Use it from one thread."""
+    """All of `topic_types`, under a node's name. Use it from one thread. `diffs` should last as long as the node."""
 
-    def __init__(self, node: Node, frames: Frames) -> None:
-        self._outputs = {name: Output(node, kind, f"~/{name}") for name, (kind, _) in scene_topics().items()}
-        self.plan = PlanOutput(node, frames)
-        first, *others = self._outputs.values()
+    def __init__(self, node: Node, frames: Frames, diffs: PlanningDiffs) -> None:
+        types = {name: kind for name, kind in topic_types().items() if name != "floor_plan"}
+        self._outputs = {name: Output(node, kind, f"~/{name}") for name, kind in types.items()}
+        self.plan, self._diffs = PlanOutput(node, frames), diffs
+        first, *others = (self._outputs[name] for name in sorted(types, key=lambda name: not name.endswith("scene")))
         self._in_order: list[Output | PlanOutput] = [first, self.plan, *others]  # what a robot acts on comes first
 
     def publish(self, scene: Scene, header: Header, settings: CloudSettings) -> None:
         for name, (_, convert) in scene_topics().items():
             self._outputs[name].offer(partial(convert, scene, header))
+        if "planning_scene" in self._outputs and not scene.report.why_empty:  # An empty scene frees nothing.
+            self._outputs["planning_scene"].offer(partial(self._diffs.message, scene, header))
         self.plan.offer(scene, header, settings)
         self.flush()
 

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.similarity import upright_rotation
-from pointscene_core.scene import Opening, Scene, SceneObject, Wall
+from pointscene_core.scene import Opening, Room, Scene, SceneObject, Wall
 
 WALL_THICKNESS = 0.1  # metres, of a wall whose other face is not known
 _THINNEST = 0.01  # metres: no piece of a wall is thinner, shorter or lower
@@ -101,6 +101,15 @@ def area_triangles(area: shapely.Geometry) -> np.ndarray:
     """The anticlockwise triangles [T, 3, 2] that fill an area."""
     triangles = shapely.orient_polygons(shapely.constrained_delaunay_triangles(area))
     return shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
+
+
+def room_middle(room: Room, up: np.ndarray) -> np.ndarray:
+    """The centroid [3] of a room's floor, or another place on that floor if it bends around its centroid."""
+    turn = upright_rotation(up)
+    level = (room.floor - room.floor[0]) @ turn.T
+    floor = shapely.Polygon(level[:, :2])
+    middle = floor.centroid if shapely.contains_xy(floor, *floor.centroid.coords[0]) else floor.point_on_surface()
+    return np.array([middle.x, middle.y, level[:, 2].mean()]) @ turn + room.floor[0]
 
 
 def present_objects(scene: Scene) -> list[SceneObject]:

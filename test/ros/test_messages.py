@@ -13,12 +13,13 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
+from flat import BEDROOM, CRATE, DOORWAY, KITCHEN, TABLE, WINDOW, flat
 from pointscene_core.assemble.floor_plan import FloorPlan
 from pointscene_core.errors import Message, Setting
 from pointscene_core.geometry.walls import walls_from_rows
 from pointscene_core.io.readers.pointcloud2 import decode
 from pointscene_core.prepare.cloud import RawCloud
-from pointscene_core.scene import Mesh, Room, Scene, SceneObject
+from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
 from pointscene_ros.clouds import cloud_message
 from pointscene_ros.messages import floor_plan_message
 from pointscene_ros.parameters import in_ros_terms
@@ -72,6 +73,37 @@ def test_the_scene_message_mirrors_the_scene(scene):
     assert np.array_equal(xyz(*room.ceiling), scene.rooms[0].ceiling)
 
 
+def test_the_scene_message_mirrors_the_graph_and_the_report():
+    sent = replace(flat(), report=Report(why_empty="none", caution=Message("check ", Setting("up")), least_step=0.04))
+    got = received("scene", sent)
+    assert (got.why_empty, got.caution, got.least_step, list(got.floors)) == (
+        "none",
+        "check the parameter up",
+        0.04,
+        [0],
+    )
+    assert [(change.id, change.change) for change in got.changes] == [(2, "moved"), (9, "vanished")]
+    assert [(item.room, item.on) for item in got.objects] == [(item.room, item.on or 0) for item in sent.objects]
+    assert [wall.back for wall in got.walls] == [0, 18, 0, 0, 0, 0, 0, 12]
+    assert [room.kind for room in got.rooms] == ["kitchen", "bedroom"]
+    table, doorway, (crate,) = got.objects[0], got.openings[0], got.obstacles
+    assert np.array_equal(xyz(*table.surfaces[0].corners), sent.objects[0].surfaces[0])
+    assert np.array_equal(np.reshape(table.convex_vertices, (5, 8, 3)), sent.objects[0].mesh.convexes)
+    assert list(table.convex_sizes) == [8] * 5
+    assert (doorway.kind, doorway.passable, doorway.object) == ("doorway", True, 0)
+    assert [*doorway.walls, *doorway.rooms] == [12, 18, KITCHEN, BEDROOM]
+    assert np.array_equal(xyz(*doorway.corners), sent.openings[0].corners)
+    assert (crate.id, crate.room, *xyz(crate.center), *xyz(crate.size)) == (CRATE, BEDROOM, 6, 1, 0.25, 0.6, 0.4, 0.5)
+
+
+def test_the_graph_links_rooms_through_their_doorway():
+    markers = {(m.ns, m.id): m for m in received("markers/graph", flat()).markers}
+    link = markers["links", DOORWAY]
+    assert xyz(*link.points) + xyz(link.pose.position) == pytest.approx(np.array([[2, 2, 1], [4, 1.5, 1], [5.6, 2, 1]]))
+    assert markers["kinds", KITCHEN].text == "kitchen_21" and ("links", WINDOW) not in markers
+    assert (len(markers["openings", WINDOW].points), len(markers["surfaces", TABLE].points)) == (5, 8)
+
+
 @pytest.mark.parametrize("frame", ["m" * length for length in range(1, 9)])
 def test_mesh_markers_hold_every_triangle_whatever_the_alignment(scene, frame):
     _, *markers = received("markers/meshes", scene, Header(frame_id=frame)).markers
@@ -92,7 +124,7 @@ def test_box_and_wall_markers_stand_where_the_scene_says(scene):
     assert len(markers["rooms", 6].points) == 4
 
 
-@pytest.mark.parametrize("topic", ["markers/objects", "markers/walls", "markers/meshes"])
+@pytest.mark.parametrize("topic", ["markers/objects", "markers/walls", "markers/meshes", "markers/graph"])
 def test_markers_of_what_has_vanished_are_deleted(scene, topic):
     for shown in (scene, Scene()):
         first, *others = received(topic, shown).markers

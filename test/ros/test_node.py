@@ -31,7 +31,7 @@ from pointscene_ros.clouds import cloud_message
 from pointscene_ros.msg import Scene
 from pointscene_ros.output import LATCHED
 from pointscene_ros.scene_topics import topic_types
-from pointscene_ros.srv import SaveScene
+from pointscene_ros.srv import Approach, SaveScene
 
 CLOCK = itertools.count(1000)
 SPECK = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0]])  # Parsed at once, to an empty scene.
@@ -102,6 +102,8 @@ def test_a_subscriber_gets_the_scene_that_the_library_finds(client, furnished_po
     assert sorted(item.label for item in scene.objects) == sorted(item.label for item in expected.objects)
     assert np.sort(centers(scene), 0) == pytest.approx(np.sort([o.center for o in expected.objects], 0), abs=0.01)
     assert any(item.faces for item in scene.objects)
+    answers = [client.graph.call(Approach, "scene_parser/approach", object_id=item.id) for item in scene.objects[:5]]
+    assert {pose.header.frame_id for answer in answers for pose in answer.poses} == {"floor_2"}
 
     status, values = client.graph.status("scene_parser", "OK")
     assert status.level == DiagnosticStatus.OK
@@ -150,7 +152,8 @@ def test_late_subscribers_get_the_last_scene_and_no_older_one(client, furnished_
     late = [graph.listen(kind, f"scene_parser/{name}") for name, kind in others.items()]
     graph.until(lambda: all(late))
     for (message,) in late:
-        assert (message.markers[0] if hasattr(message, "markers") else message).header.stamp == stamp
+        parts = message.world.collision_objects if hasattr(message, "world") else getattr(message, "markers", [message])
+        assert parts[0].header.stamp == stamp
 
 
 def test_a_late_volatile_subscriber_gets_the_last_scene_too(client):

@@ -8,6 +8,9 @@ import numpy as np
 Color = tuple[int, int, int]
 
 BACKGROUND: Color = (175, 175, 175)
+WALL: Color = (226, 221, 211)
+FLOOR: Color = (190, 174, 150)
+OBSTACLE: Color = (150, 140, 146)
 _CLASSES: dict[str, Color] = {
     "cabinet": (176, 122, 80), "bed": (132, 110, 196), "chair": (236, 146, 48), "sofa": (214, 88, 88),
     "table": (66, 138, 204), "door": (150, 96, 52), "window": (84, 178, 226), "bookshelf": (142, 152, 58),
