@@ -1,0 +1,1 @@
+"""A scene as a world for a physics simulator."""
