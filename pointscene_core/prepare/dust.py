@@ -16,6 +16,7 @@ _NEIGHBOURS = 12  # points whose shape tells dust from a surface or a line
 _ROUND = 0.4  # dust is at least this thick for its length
 _LEAST_DUST = 0.08  # cells of dust for each cell of surface, in a dusty cloud
 _NEAR, _LONELY = 3, 0.4  # a point is lonely if its third nearest is this share as far off as in the dust alone
+_SPARSER = 1.5  # and this many times as far off as on the surfaces
 _REACH = 1.0  # metres from a cell of dust within which points are sifted
 _LEAST_HOVER, _HOVER = 0.02, 4.0  # metres, and thicknesses of a surface, by which a speck floats off it
 _LINE, _IN_LINE = 0.012, 5  # metres from a line, and the neighbours so near it that make a pole
@@ -50,6 +51,8 @@ def _sift(points: np.ndarray, cell_of_point: np.ndarray, centres: np.ndarray, du
     tree, dust = KDTree(points, balanced_tree=False), np.zeros(len(points), bool)
     sample = np.flatnonzero(np.isin(cell_of_point, dusty))
     lonely = _LONELY * np.median(tree.query(points[sample[:: len(sample) // 2000 + 1]], [_NEAR + 1])[0])
+    spacing = np.median(tree.query(points[:: len(points) // 2000 + 1], [_NEAR + 1])[0])
+    lonely = max(lonely, _SPARSER * spacing)
     rows = np.flatnonzero(
         (KDTree(centres[dusty]).query(centres, distance_upper_bound=_REACH)[0] < _REACH)[cell_of_point]
     )

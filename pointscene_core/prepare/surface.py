@@ -42,6 +42,8 @@ def surface(points: Any, colors: Any = None, distances: Any = None, units: Units
     cloud = surface_points(cloud)
     points, colors = cloud.points, cloud.colors
     scale = _rough_scale(points) if units == AUTO else scale
+    if (dust := find_dust(points, scale)) is not None:
+        points, colors = points[~dust], colors if colors is None else colors[~dust]
     voxel, layers = find_lattice(points)
     if layers > _BAND_LAYERS and layers * voxel * scale > _BAND_THICKNESS:
         raise NoRoomError(
@@ -49,8 +51,6 @@ def surface(points: Any, colors: Any = None, distances: Any = None, units: Units
             "they look like a TSDF's, so name the field of their signed distances with ",
             Setting("distance_field"),
         )
-    if (dust := find_dust(points, scale)) is not None:
-        points, colors = points[~dust], colors if colors is None else colors[~dust]
     return Surface(points, colors, scale, units != AUTO, voxel)
 
 

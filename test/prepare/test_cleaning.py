@@ -69,6 +69,12 @@ def test_a_mirror_is_a_wall_with_nothing_behind_it(parser, bottom, yaw):
     assert free_share(scene, turn.apply(CLEAR)) > 0.95
 
 
+def test_a_mirror_is_found_though_its_wall_was_not_scanned(parser):
+    points = through_hole(ROOM * (-1, 1, 1), 0.03)
+    scene = parser.parse(points[(np.abs(points[:, 0]) > 0.02) | (points[:, 2] < 0.02)], up="z")
+    assert len(scene.objects) == 2 and free_share(scene, area(-3, 1.6, -0.1, 2.4)) == 0
+
+
 @pytest.mark.parametrize(
     "beyond",
     [furnished([((2.5, 1.2, 0), (3.4, 2.6, 0.7))]) * (-0.8, 1, 1), furnished([]) * (-1, 1, 1) - (0.1, 0, 0)],

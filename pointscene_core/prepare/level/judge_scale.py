@@ -14,7 +14,8 @@ from pointscene_core.prepare.level.tops import find_tops
 _STOREY = (2.3, 2.7, 3.5)  # metres: a low, a usual and a high storey
 _TOPS = (0.36, 0.95)  # metres over the floor, between which seats, beds, tables and worktops lie
 _LEAST_TOPS = 0.002  # their share of the points of a furnished room
-_LEAST_PIECES = 1.2  # sure pieces of a known size, without which no other scale is believed
+_LITTLE, _MUCH = 0.25, 3.0  # tops at another scale, for each at the given one, that raise a doubt
+_LEAST_PIECES = 0.8  # sure pieces of a known size, without which no other scale is believed
 _CLEARER = 0.3  # sure pieces by which it must beat the given one
 _STOOPING = 1.9  # metres
 _FACTORS = 2.0 ** (np.arange(-3, 7) / 3)  # by which a first guess of the scale may be short; a quarter apart
@@ -31,7 +32,11 @@ def check_scale(building: Building, up: str, is_upright: bool, judge: Judge) -> 
         return
     for factor in factors:
         rival = _at_scale(building, factor * building.frame.to_level.scale, up, None)
-        if rival and rival.sure_pieces(judge, ANY_SIZE) > _LEAST_PIECES and rival.clearness(judge) > own + _CLEARER:
+        if (
+            rival
+            and rival.sure_pieces(judge, ANY_SIZE - {"door"}) > _LEAST_PIECES
+            and rival.clearness(judge) > own + _CLEARER
+        ):
             scale = rival.frame.to_level.scale
             named = [name for name, metres in METRES_PER_UNIT.items() if abs(np.log(scale / metres)) < 0.25]
             raise NoRoomError(
@@ -93,5 +98,9 @@ def _factors_by_tops(storey: Storey) -> list[float]:
     factors = _factors_by_height(tops.top)
     if tops.is_roofed and tops.top < _STOOPING:
         return factors
-    needed = max(_LEAST_TOPS, tops.between(*_TOPS) * (0.5 if factors else 3.0))
-    return [factor for factor in factors or [2.0] if tops.between(_TOPS[0] / factor, _TOPS[1] / factor) > needed]
+    shares = {2.0: _MUCH, 0.5: _MUCH} | dict.fromkeys(factors, _LITTLE)
+    return [
+        factor
+        for factor, share in shares.items()
+        if tops.between(_TOPS[0] / factor, _TOPS[1] / factor) > max(_LEAST_TOPS, share * tops.between(*_TOPS))
+    ]

@@ -11,7 +11,7 @@ from pointscene_core.prepare.ground.height_map import HeightMap, fit_ground, fla
 from pointscene_core.prepare.ground.sheets import find_ground
 from pointscene_core.prepare.level.frame import LevelFrame
 from pointscene_core.prepare.limits import MAX_EXTENT, check_extent
-from pointscene_core.prepare.mirrors import find_mirrors
+from pointscene_core.prepare.mirrors.finding import find_mirrors
 from pointscene_core.prepare.surface import Surface
 from pointscene_core.prepare.thinning import POINT_SPACING, thin, thin_moved, voxel_means
 
@@ -108,7 +108,7 @@ def _grounds(points: np.ndarray, cells: Cells, frame: LevelFrame, voxel: float, 
 
 def _without_ghosts(storey: Storey) -> Storey:
     """The storey with each mirror's glass in place of what seems to lie behind it."""
-    for mirror in find_mirrors(storey.columns):
+    for mirror in find_mirrors(storey.columns, storey.ground.cells):
         real, glass = ~mirror.hides(storey.points), mirror.glass()
         colors = storey.colors
         if colors is not None:
