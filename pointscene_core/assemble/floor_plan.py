@@ -20,7 +20,9 @@ SAMPLING_GAP = 0.1  # metres: a gap this narrow lies between the samples of one 
 MAX_CELLS = 400_000_000  # the largest cloud that is parsed, at the default resolution
 MAX_TILT = np.radians(30)  # of up from +z, within which a plan keeps the scene's own x and y
 _SHALLOW = 0.35  # metres: only a drop that is shallower may be narrower than the sampling gap
-_UNDERSIDES = {"table": 0.2, "desk": 0.2, "bed": np.inf}  # metres under the top in which these may have parts
+# Metres under its top in which a standing piece of furniture may have parts.
+_UNDERSIDES = {"table": 0.2, "desk": 0.2, "bed": np.inf, "cabinet": np.inf, "refrigerator": np.inf}
+_STANDING = 0.5  # metres over the storey's usual floor within which a cabinet stands, and does not hang
 _ABOVE_STOREY = 1.0  # metres by which a robot may be under its storey's usual floor
 
 
@@ -82,7 +84,7 @@ def floor_plan(scene: Scene, storey: int = 0, resolution: float = RESOLUTION) ->
 
 
 def _low_furniture(scene: Scene, storey: int, footing: Footing) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A corner [3] and two sides [3] of the bottom of each table, desk and bed that the robot would not pass under.
+    """A corner [3] and two sides [3] of the bottom of each piece of furniture that the robot would not pass under.
 
     A low sensor sees the floor under them, and may miss their tops.
     """
@@ -93,7 +95,9 @@ def _low_furniture(scene: Scene, storey: int, footing: Footing) -> list[tuple[np
             and item.size[2] * scene.metres_per_unit - _UNDERSIDES[item.label] < footing.robot_height
         ):
             sides = Rotation.from_quat(item.rotation).apply(np.diag(item.size))
-            if storey_at(scene, corner := item.center - sides.sum(0) / 2) == storey:
+            corner = item.center - sides.sum(0) / 2
+            hangs = (corner @ scene.up - scene.floors[storey]) * scene.metres_per_unit > _STANDING
+            if storey_at(scene, corner) == storey and not (hangs and item.label == "cabinet"):
                 bottoms.append((corner, sides[0], sides[1]))
     return bottoms
 

@@ -12,7 +12,7 @@ _FAINT = (0.02, 0.7)  # the points of a reflection, as a share of those that it 
 _HIGHEST_TOP = 1.3  # metres: walls pass a table or a worktop, and go on alike below it
 _PLANES = 3  # the largest along each axis are tried
 _REACH, _FIT = 0.4, 0.14  # metres from a patch's image to a real one: along its surface, and across it
-_LEAST_AREA, _LEAST_SHARE = 1.0, 0.7  # of the reflection's surfaces that face the plane, and the share that fits
+_LEAST_AREA, _LEAST_SHARE = 1.0, 0.55  # of the reflection's surfaces that face the plane, and the share that fits
 
 
 def without_reflection(patches: Patches, axes: np.ndarray) -> Patches:

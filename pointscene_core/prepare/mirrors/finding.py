@@ -12,6 +12,8 @@ from pointscene_core.prepare.mirrors.necks import mirrors_at_necks
 from pointscene_core.prepare.thinning import POINT_SPACING
 from pointscene_core.prepare.tracing import tall_columns, trace_walls
 
+_MARGIN = 0.25  # metres by which a hole may be wider than it was found
+
 
 @dataclass(frozen=True, eq=False)
 class Mirror:
@@ -30,7 +32,7 @@ class Mirror:
         """Which of the level `points` [N, 3] lie in the ghost."""
         x, y = points[:, 0] - self.start[0], points[:, 1] - self.start[1]
         sideways, depth = x * self.along[0] + y * self.along[1], x * self.along[1] - y * self.along[0]
-        within = np.abs(sideways - self.width / 2) < self.width / 2 + self.spread * depth
+        within = np.abs(sideways - self.width / 2) < self.width / 2 + _MARGIN + self.spread * depth
         return within & (depth > CELL) & (depth < DEPTH[1])
 
     def glass(self) -> np.ndarray:
