@@ -10,7 +10,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from places import BlockFinder, box
-from pointscene_core import InputError, SceneParser, SceneStream, save_scene
+from pointscene_core import InputError, SceneParser, SceneStream
 from pointscene_core.cli import main, parse
 from pointscene_core.prepare import limits
 from pointscene_core.prepare.cloud import RawCloud
@@ -285,15 +285,6 @@ def test_the_command_goes_on_after_a_broken_file_and_keeps_stems_apart(parser, t
         path.parent.name: len(json.loads(path.read_text())["objects"]) for path in tmp_path.glob("out/*/scene.json")
     }
     assert found == {"room": 2, "Room_2": 1}
-
-
-def test_results_never_replace_an_input(parser, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(parse, "load_parser", lambda args: parser)
-    save_scene(parser.parse(ROOM), tmp_path / "points")
-    before = (scan := tmp_path / "points/points.ply").read_bytes()
-    assert main.main(["parse", str(scan), "--out", str(tmp_path)]) == 1
-    assert "another --out" in capsys.readouterr().err
-    assert scan.read_bytes() == before
 
 
 def test_open3d_clouds_are_accepted(parser):

@@ -28,7 +28,7 @@ def find_floors(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, lying:
     slabs = np.flatnonzero(flat > max(1.5, 0.05 * flat.max())).tolist()
     for slab in (s for s in slabs if _is_peak(flat, s) and everything[-1] - everything[s + _MARGIN] > 4.0):
         gap = slab - floors[-1]
-        is_landing = len(floors) == 1 and flat[floors[0]] < min(_LANDING, flat[slab] / 2)
+        is_landing = len(floors) == 1 and flat[floors[0]] < min(_LANDING, 0.8 * flat[slab])
         if is_landing and gap > _HIGHEST_TOP / BIN and everything[slab - 3] < 0.45 * everything[-1]:
             floors[0] = slab
         elif gap >= _LOWEST_STOREY / BIN:

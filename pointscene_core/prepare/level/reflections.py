@@ -10,6 +10,7 @@ from pointscene_core.prepare.level.patches import Patches
 _CLEAR = 0.2  # metres from a plane past which a patch lies on one side of it
 _FAINT = (0.02, 0.7)  # the points of a reflection, as a share of those that it shows
 _HIGHEST_TOP = 1.3  # metres: walls pass a table or a worktop, and go on alike below it
+_NEARLY_ALL = 0.85
 _PLANES = 3  # the largest along each axis are tried
 _REACH, _FIT = 0.4, 0.14  # metres from a patch's image to a real one: along its surface, and across it
 _LEAST_AREA, _LEAST_SHARE = 1.0, 0.55  # of the reflection's surfaces that face the plane, and the share that fits
@@ -23,15 +24,18 @@ def without_reflection(patches: Patches, axes: np.ndarray) -> Patches:
     kept, largest = patches, (False, 0.0)
     for axis in axes:
         offsets, facing = patches.centres @ axis, np.abs(patches.normals @ axis) > PARALLEL
-        for plane in _large_planes(offsets[facing], patches.areas[facing]):
-            sides = np.sign(offsets - plane) * (np.abs(offsets - plane) > _CLEAR)
+        for rank, plane in enumerate(_large_planes(offsets[facing], patches.areas[facing])):
+            # Only as far as both sides reach: the top storey of three is no faint image of the other two.
+            apart, reach = np.abs(offsets - plane), min(offsets.max() - plane, plane - offsets.min()) + _REACH
+            sides = np.sign(offsets - plane) * ((apart > _CLEAR) & (apart < reach))
             counts = patches.counts @ (sides < 0), patches.counts @ (sides > 0)
             if not _FAINT[0] * max(counts) < min(counts) < _FAINT[1] * max(counts):
                 continue
             side = 1 if counts[1] < counts[0] else -1
-            # Surfaces that face the plane tell most. Where there are hardly any, the walls alone must fit.
+            # Surfaces that face the plane tell most. Where there are hardly any, nearly all others must fit,
+            # and only the largest plane is tried.
             is_bare = patches.areas @ (facing & (sides == side)) < _LEAST_AREA
-            if is_bare and (side * (offsets - plane)).max() < _HIGHEST_TOP:
+            if is_bare and (rank or reach < _HIGHEST_TOP + _REACH):
                 continue
             ghosts, real = (np.flatnonzero((facing | is_bare) & (sides == own)) for own in (side, -side))
             if patches.areas[ghosts].sum() < _LEAST_AREA or not len(real):
@@ -40,7 +44,9 @@ def without_reflection(patches: Patches, axes: np.ndarray) -> Patches:
             images = patches.centres[ghosts] - 2 * np.outer(offsets[ghosts] - plane, axis)
             fits = KDTree(patches.centres[real] @ stretch).query(images @ stretch)[0] < _REACH
             area = patches.areas[ghosts] @ fits
-            if (not is_bare, area) > largest and area > _LEAST_SHARE * patches.areas[ghosts].sum():
+            if (not is_bare, area) > largest and area > (_NEARLY_ALL if is_bare else _LEAST_SHARE) * patches.areas[
+                ghosts
+            ].sum():
                 kept, largest = patches.take(side * (offsets - plane) < BIN), (not is_bare, area)
     return kept
 

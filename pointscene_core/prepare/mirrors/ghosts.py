@@ -8,6 +8,7 @@ from pointscene_core.prepare.columns import ABOVE_FLOOR, CELL, Columns, cell_at,
 WIDTH = (0.3, 4.5)  # metres, of a hole
 DEPTH = (0.35, 10.0)  # metres behind the glass in which the ghost is looked for; nearer, a thick wall is its own image
 _SPREADS = np.array([0.5, 1.0, 2.0, 4.0])  # metres that the ghost may widen to each side, for each metre of depth
+_HIGH = (1 << 20) - (1 << 15)  # the layers from 1.45 to 1.95 m, which walls fill and most furniture does not
 _FIT = 0.05  # metres from an image to the real thing, across the glass: less than a partition is thick
 _ELSEWHERE = 0.3  # metres by which images are shifted, to see whether they would fit anyway
 _LEAST_FITTING = 60  # layers of cells, about 0.3 square metres
@@ -20,12 +21,13 @@ Hole = tuple[float, float, float, float, float, float]  # its start x, y, direct
 def ghost_spread(columns: Columns, x: float, y: float, ux: float, uy: float, width: float, was_fitted: bool) -> float:
     """The widest of `_SPREADS` within which a ghost lies behind a hole, or 0 if it is no mirror.
 
-    A plane that `was_fitted` to the ghost can match any one wall, so then the best-filled depth is no evidence.
+    A plane that `was_fitted` to the ghost matches any bare room down its middle. Then only furniture is
+    evidence, and not at the best-filled depth, which may be a wall that was scanned no higher.
     """
     blocks, layers, stats = columns.blocks, columns.layers, columns.stats
     inner = -1.0
     for spread in _SPREADS:
-        telling, fits = 0, np.zeros(int(DEPTH[1] / _ELSEWHERE) + 2, np.int64)
+        telling, fitting, furniture = 0, 0, np.zeros(int(DEPTH[1] / _ELSEWHERE) + 2, np.int64)
         for depth in np.arange(DEPTH[0], DEPTH[1], CELL):
             for s in np.arange(-spread * depth, width + spread * depth, CELL):
                 cell = cell_at(blocks, x + s * ux + depth * uy, y + s * uy - depth * ux)
@@ -39,13 +41,13 @@ def ghost_spread(columns: Columns, x: float, y: float, ux: float, uy: float, wid
                     anyway &= layers_at(blocks, layers, stats, px - shift * uy, py + shift * ux, ux, uy)
                 ghost &= ~anyway
                 telling += count_layers(ghost)
-                fits[int(depth / _ELSEWHERE)] += count_layers(ghost & layers_at(blocks, layers, stats, px, py, ux, uy))
-        fitting = fits.sum()
-        evidence = fitting - was_fitted * (fits[1:] + fits[:-1]).max()
-        if (
-            evidence < ((1 + was_fitted) * _LEAST_FITTING if inner < 0 else _LEAST_FITTING / 3)
-            or fitting < _LEAST_SHARE * telling - (inner > 0) * 20
-        ):
+                image = layers_at(blocks, layers, stats, px, py, ux, uy)
+                fitting += count_layers(ghost & image)
+                furniture[int(depth / _ELSEWHERE)] += count_layers(ghost & image) * (image & _HIGH == 0)
+        evidence = furniture.sum() - (furniture[1:] + furniture[:-1]).max() if was_fitted else fitting
+        # But for the last, a widening needs only no evidence against it: when in doubt, floor is better unknown.
+        needed = _LEAST_FITTING if inner < 0 else _LEAST_FITTING // 3 if spread > 2 else 0
+        if evidence < needed or fitting < _LEAST_SHARE * telling - (inner > 0) * 20:
             break
         inner = spread
     return max(inner, 0.0)
