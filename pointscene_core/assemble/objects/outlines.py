@@ -27,6 +27,7 @@ def outline(places: np.ndarray, size: np.ndarray) -> np.ndarray:
     normals /= np.hypot(*normals.T)[:, None]
     gaps, notches = np.full((4, 3), np.inf), np.zeros((4, 2))
     _empty_corners(shares * (half - _RIM), half, normals, gaps, notches)
+    notches *= np.count_nonzero(gaps[:, 1] < 2 * SNAP) >= 3  # an L has only one blunt corner
     notched = notches.prod(1).argmax()
     corners = []
     for k, signs in enumerate(_QUADRANTS):

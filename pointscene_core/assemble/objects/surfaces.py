@@ -21,6 +21,7 @@ _CELL, _LAYER = 0.05, 0.02  # of the grid that tells what lies over a point
 _HEADROOM = 0.14  # that a point of a surface has over it: so upright faces and undersides are none
 _BIN, _ROUGHNESS = 0.005, 0.01  # of heights; the spread of a scanned surface's
 THICKNESS = 0.03  # over and under a level, within which points are on it
+_SAG = 0.045  # by which scans round a surface's rim down
 _LOWEST = 0.15  # under this is the floor
 _PATCH = 0.1  # the side of the squares in which coverage is counted; sparse scans hit most
 _SEEN_TOP, _SEEN_SHELF = 0.2, 0.4  # the share of a footprint, without its rim, that a surface has to be seen on
@@ -51,9 +52,10 @@ def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str], ceil
             continue
         exposed = places[start:end].compress(_exposed(places[start:end], space[3:6]), 0)
         for height in _heights(exposed, space[3:6], top - space[2], shelves):
-            own = exposed[np.abs(exposed[:, 2] - height) < THICKNESS]
-            doubt = np.abs(own[:, 2] - height).mean() / 2  # within which a rough surface leans to the networks' top
-            levels[k].append(Level(min(max(top - space[2], height - doubt), height + doubt) + space[2], own[:, :2]))
+            over = exposed[:, 2] - height
+            doubt = np.abs(over[np.abs(over) < THICKNESS]).mean() / 2  # a rough surface leans to the networks' top
+            own = exposed[(over > -_SAG) & (over < _HEADROOM), :2]  # low things on it hide it, but show its extent
+            levels[k].append(Level(min(max(top - space[2], height - doubt), height + doubt) + space[2], own))
         levels[k].sort(key=lambda level: -level.height)
     return levels
 
