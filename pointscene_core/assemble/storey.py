@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pointscene_core.assemble.objects.fitting import fit_objects
-from pointscene_core.assemble.objects.instances import claim_points
-from pointscene_core.assemble.objects.merging import Candidates, merge_networks, rank
-from pointscene_core.assemble.objects.placement import holding_walls, seat_in_walls
+from pointscene_core.assemble.objects.merging import SURE_FURNITURE, merge_networks, rank
 from pointscene_core.assemble.objects.racks import mark_down_stacked
 from pointscene_core.assemble.objects.seams import merge_tiles
 from pointscene_core.assemble.obstacles import find_obstacles
@@ -16,15 +14,14 @@ from pointscene_core.assemble.rooms.layout import LIKELY, find_layout, housed, m
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.outline import find_walls
 from pointscene_core.assemble.walls.partitions import find_backs
-from pointscene_core.geometry.boxes import yaw_quaternions
-from pointscene_core.geometry.similarity import scale_mesh
+from pointscene_core.geometry.boxes import object_rows
 from pointscene_core.geometry.walls import wall_lengths, walls_from_rows
 from pointscene_core.models.detections import Mesher
 from pointscene_core.prepare.columns import Columns, mark_furniture
-from pointscene_core.scene import OPENINGS, Footing, Mesh, Scene, SceneObject, Wall
+from pointscene_core.scene import Footing, Scene
 
 MIN_WALL_LENGTH = 0.18  # metres: shorter ones only shape their room's polygon
-TALL_FURNITURE, SURE_FURNITURE = 1.7, 0.4  # the top in metres and the score of an object whose faces are not walls
+TALL_FURNITURE = 1.7  # metres: the faces of a sure object that is taller are not walls
 
 
 def assemble_storey(
@@ -57,48 +54,14 @@ def assemble_storey(
 
     layout = find_layout(columns, outline, found, classes)
     found = mark_down_unlikely(found, classes, layout)
-    seated = seat_in_walls(found.boxes, np.isin(classes, list(OPENINGS))[found.labels], wall_rows)
-    sure = np.count_nonzero(found.scores >= SURE_FURNITURE)
-    fit = fit_objects(columns, seated, [classes[label] for label in found.labels.tolist()], sure, wall_rows)
-    found.boxes[:] = fit.boxes
-    found = found.take(found.scores >= min_score)
-    owner, counts = claim_points(points, columns, tiles, found, fit.clear[: len(found.scores)])
-    fit = fit.take(np.flatnonzero(counts))
-    if not counts.all():
-        found, owner = found.take(counts > 0), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
+    objects, owner = fit_objects(columns, tiles, found, classes, min_score, wall_rows, mesher)
 
-    walls = walls_from_rows(wall_rows, outline.scores[reported], len(found.scores) + 1, find_backs(wall_rows))
-    labels = [classes[label] for label in found.labels.tolist()]
-    objects = fit.furnish(_objects(found, labels, _meshes(found, labels, tiles, mesher), wall_rows, walls))
+    walls = walls_from_rows(wall_rows, outline.scores[reported], len(objects) + 1, find_backs(wall_rows))
     wall_ids = {row: wall.id for row, wall in zip(reported.tolist(), walls, strict=True)}
     scene = Scene(objects, walls, floors=(0.0,), points=points, instances=owner)
     scene = with_layout(scene, layout, wall_ids, columns, footing)
     if footing:
-        obstacles = find_obstacles(columns, footing, found.boxes, wall_rows, scene.openings, len(scene.ids) + 1)
+        boxes = object_rows(objects)
+        obstacles = find_obstacles(columns, footing, boxes, wall_rows, scene.openings, len(scene.ids) + 1)
         scene = replace(scene, obstacles=obstacles)
     return housed(scene, layout)
-
-
-def _meshes(found: Candidates, labels: list[str], tiles: Sequence[Tile], mesher: Mesher | None) -> list[Mesh | None]:
-    """Each object's mesh in its box. One without a shape code gets the zero code, which is its class's usual shape."""
-    widths = [d.shape_codes.shape[1] for tile in tiles for d in tile.detections if d.shape_codes is not None]
-    if mesher is None or not labels:
-        return [None] * len(labels)
-    codes = np.zeros((len(labels), max(widths, default=0)), np.float32)
-    for code, tile, (network, row) in zip(codes, found.tiles.tolist(), found.codes.tolist(), strict=True):
-        if network >= 0 and (known := tiles[tile].detections[network].shape_codes) is not None:
-            code[:] = known[row]
-    return [scale_mesh(mesh, box[3:6]) for mesh, box in zip(mesher(codes, labels), found.boxes, strict=True)]
-
-
-def _objects(
-    found: Candidates, labels: list[str], meshes: list[Mesh | None], wall_rows: np.ndarray, walls: Sequence[Wall]
-) -> tuple[SceneObject, ...]:
-    openings = [k for k, label in enumerate(labels) if label in OPENINGS]
-    holders = holding_walls(found.boxes[openings], wall_rows) if openings else {}
-    wall_of = {openings[opening]: walls[wall].id for opening, wall in holders.items()}
-    parts = zip(labels, found.scores.tolist(), found.boxes, yaw_quaternions(found.boxes[:, 6]), meshes, strict=True)
-    return tuple(
-        SceneObject(k + 1, label, score, box[:3], box[3:6], rotation, mesh, wall_of.get(k))
-        for k, (label, score, box, rotation, mesh) in enumerate(parts)
-    )

@@ -69,13 +69,31 @@ STEM = (-0.03, -0.03, -0.5), (0.03, 0.03, 0.4)
 )
 def test_useless_convexes_are_dropped(extra):
     mesh = mesh_of(*(box_planes(*box) for box in (extra, TOP, STEM)))
-    assert len(mesh.faces) == 24
-    assert trimesh.Trimesh(mesh.vertices, mesh.faces).volume == pytest.approx(0.1 + 0.06**2 * 0.9, rel=1e-4)
+    assert sorted(ConvexHull(convex).volume for convex in mesh.convexes) == pytest.approx(
+        [0.06**2 * 0.9, 0.1], rel=1e-4
+    )
 
 
 def test_a_small_attached_part_stays():
     knob = (0.3, 0.3, 0.3), (0.4, 0.4, 0.4)
-    assert len(mesh_of(*(box_planes(*box) for box in (knob, TOP, STEM))).faces) == 36
+    assert len(mesh_of(*(box_planes(*box) for box in (knob, TOP, STEM))).convexes) == 3
+
+
+def test_only_hidden_faces_are_left_out():
+    assert len(mesh_of(box_planes(*TOP), box_planes(*STEM)).faces) == 22
+    flush = box_planes((-0.5, -0.5, -0.5), (0.2, 0.5, 0.5)), box_planes((-0.2, -0.5, -0.5), (0.5, 0.5, 0.5))
+    assert len(mesh_of(*flush).faces) == 20
+    rng = np.random.default_rng(2)
+    convexes = [random_planes(rng, 20, 0.15, 0.2) for _ in range(12)]
+    for planes in convexes:
+        planes[:, 3] -= planes[:, :3] @ rng.uniform(-0.2, 0.2, 3)
+    mesh = mesh_of(*convexes)
+    hulls = [ConvexHull(convex) for convex in mesh.convexes]
+    assert len(mesh.faces) < 0.85 * sum(len(hull.simplices) for hull in hulls)
+    skin = np.concatenate([hull.points[hull.simplices].mean(1) for hull in hulls])
+    depths = np.min([(skin @ hull.equations[:, :3].T + hull.equations[:, 3]).max(1) for hull in hulls], 0)
+    _, gaps, _ = trimesh.proximity.closest_point_naive(trimesh.Trimesh(mesh.vertices, mesh.faces), skin[depths > -1e-5])
+    assert gaps.max() < 0.01
 
 
 def test_nothing_left_gives_the_box():
@@ -88,7 +106,7 @@ def test_many_convexes_stay_within_the_budget_and_fill_the_box():
     for planes in convexes:
         planes[:, 3] -= planes[:, :3] @ rng.uniform(-0.2, 0.2, 3)
     mesh = mesh_of(*convexes)
-    assert MAX_TRIANGLES - 200 < len(mesh.faces) <= MAX_TRIANGLES
+    assert MAX_TRIANGLES - 200 < sum(2 * len(convex) - 4 for convex in mesh.convexes) <= MAX_TRIANGLES
     np.testing.assert_allclose([mesh.vertices.min(0), mesh.vertices.max(0)], [[-0.5] * 3, [0.5] * 3], atol=1e-6)
 
 

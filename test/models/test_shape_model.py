@@ -128,7 +128,9 @@ def test_any_code_gives_an_outward_mesh_that_fills_the_box(saved):
     for mesh in model.meshes(codes, ["table", "sofa"] * 6):
         assert mesh.vertices.dtype == np.float32 and mesh.faces.dtype == np.int32 and len(mesh.faces) <= MAX_TRIANGLES
         np.testing.assert_allclose([mesh.vertices.min(0), mesh.vertices.max(0)], [[-0.5] * 3, [0.5] * 3], atol=1e-6)
-        assert trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).is_volume
+        surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+        assert surface.is_winding_consistent and surface.volume > 0
+        assert {*map(tuple, mesh.vertices)} <= {*map(tuple, np.concatenate(mesh.convexes))}
 
 
 def test_unusable_codes_give_the_box(saved):

@@ -1,62 +1,79 @@
-"""The networks' boxes, fitted to the points, the walls and each other."""
+"""From the networks' boxes to a storey's objects: fitted to the points, the walls and each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pointscene_core.assemble.objects.contacts import separate, stack
+from pointscene_core.assemble.objects.instances import claim_points
+from pointscene_core.assemble.objects.merging import SURE_FURNITURE, Candidates
 from pointscene_core.assemble.objects.outlines import outline
-from pointscene_core.assemble.objects.placement import keep_inside
+from pointscene_core.assemble.objects.placement import holding_walls, keep_inside, seat_in_walls
+from pointscene_core.assemble.objects.shapes import decode_meshes, fit_top
 from pointscene_core.assemble.objects.sides import centre_sheets, fit_sides
-from pointscene_core.assemble.objects.surfaces import find_levels
-from pointscene_core.geometry.boxes import turn_about_z
+from pointscene_core.assemble.objects.surfaces import TABLES, Level, find_levels
+from pointscene_core.assemble.tile import Tile
+from pointscene_core.geometry.boxes import turn_about_z, yaw_quaternions
+from pointscene_core.models.detections import Mesher
 from pointscene_core.prepare.columns import Columns
-from pointscene_core.scene import IN_WALL, SceneObject
+from pointscene_core.scene import IN_WALL, OPENINGS, SceneObject
 
 _LOWEST_CEILING = 2.1  # metres: a lower wall is a partition, or was not scanned to its top
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """K objects' `boxes` [K, 7], and copies that keep `clear` of the walls' points.
+def fit_objects(
+    columns: Columns,
+    tiles: Sequence[Tile],
+    found: Candidates,
+    classes: Sequence[str],
+    min_score: float,
+    walls: np.ndarray,
+    mesher: Mesher | None,
+) -> tuple[tuple[SceneObject, ...], np.ndarray]:
+    """The objects among `found`, best first, that score `min_score` and have points; and each point's owner [N].
 
-    `surfaces` are each object's polygons [P, 3], highest first, in the frame of its box. `on` maps the row of an object
-    to that of the one that it stands on.
+    Ids count from 1, and go on through `walls` [W, 6].
     """
+    labels = [classes[label] for label in found.labels.tolist()]
+    hung, solid = np.array([(label in OPENINGS, label not in IN_WALL) for label in labels], bool).reshape(-1, 2).T
+    sure = np.count_nonzero(found.scores >= SURE_FURNITURE)
 
-    boxes: np.ndarray
-    clear: np.ndarray
-    surfaces: list[list[np.ndarray]]
-    on: dict[int, int]
-
-    def take(self, rows: np.ndarray) -> "Fit":
-        new = {old: row for row, old in enumerate(rows.tolist())}
-        on = {new[k]: new[host] for k, host in self.on.items() if k in new and host in new}
-        return Fit(self.boxes[rows], self.clear[rows], [self.surfaces[k] for k in new], on)
-
-    def furnish(self, objects: Sequence[SceneObject]) -> tuple[SceneObject, ...]:
-        """The `objects` of these boxes, with their surfaces and what they stand on."""
-        furnished = list(objects)
-        for k, host in self.on.items():
-            furnished[k] = replace(furnished[k], on=objects[host].id)
-        for k, (box, surfaces) in enumerate(zip(self.boxes, self.surfaces, strict=True)):
-            if surfaces:
-                furnished[k] = replace(
-                    furnished[k], surfaces=tuple(turn_about_z(s, box[6]) + box[:3] for s in surfaces)
-                )
-        return tuple(furnished)
-
-
-def fit_objects(columns: Columns, boxes: np.ndarray, labels: Sequence[str], sure: int, walls: np.ndarray) -> Fit:
-    """Fit `boxes` [K, 7], best first, among `walls` [W, 6]. Only better boxes and the first `sure` bear on each."""
-    boxes = separate(centre_sheets(columns, fit_sides(columns, boxes, labels), labels), labels, sure)
-    boxes, clear = keep_inside(boxes, np.array([label not in IN_WALL for label in labels], bool), walls)
+    boxes = seat_in_walls(found.boxes, hung, walls)
+    boxes = centre_sheets(columns, fit_sides(columns, boxes, labels), labels)
+    boxes, clear = keep_inside(separate(boxes, labels, sure), solid, walls)
     levels = find_levels(columns, boxes, labels, walls[walls[:, 5] > _LOWEST_CEILING, 5].min(initial=np.inf))
-    boxes, on = stack(boxes, labels, levels, sure)
-    clear[:, 2::3] = boxes[:, 2::3]
-    surfaces = [
-        [np.insert(outline(level.places, box[3:5]), 2, level.height - box[2], axis=1) for level in own]
-        for box, own in zip(boxes, levels, strict=True)
-    ]
-    return Fit(boxes, clear, surfaces, on)
+    found.boxes[:], on = stack(boxes, labels, levels, sure)
+    clear[:, 2::3] = found.boxes[:, 2::3]
+
+    found = found.take(found.scores >= min_score)
+    owner, counts = claim_points(columns.points, columns, tiles, found, clear[: len(found.scores)])
+    kept = np.flatnonzero(counts)
+    if len(kept) < len(counts):
+        found, owner = found.take(kept), np.append(0, (counts > 0).cumsum()).astype(np.int32).take(owner)
+
+    ids = {k: row + 1 for row, k in enumerate(kept.tolist())}
+    openings = kept[hung[kept]]
+    holders = {openings[k]: len(ids) + 1 + wall for k, wall in holding_walls(boxes[openings], walls).items()}
+    meshes = decode_meshes(found, [labels[k] for k in ids], tiles, mesher)
+    objects = []
+    parts = zip(ids, found.scores.tolist(), found.boxes, yaw_quaternions(found.boxes[:, 6]), meshes, strict=True)
+    for k, score, box, rotation, mesh in parts:
+        outlines = [outline(_own_places(level, owner, ids[k]), box[3:5]) for level in levels[k]]
+        if mesh and outlines and labels[k] in TABLES:
+            mesh = fit_top(mesh, box[3:6], outlines[0])
+        surfaces = tuple(
+            np.column_stack([turn_about_z(polygon, box[6]) + box[:2], np.full(len(polygon), level.height)])
+            for polygon, level in zip(outlines, levels[k], strict=True)
+        )
+        links = {"wall": holders.get(k), "on": ids.get(on.get(k, -1))}
+        objects.append(
+            SceneObject(ids[k], labels[k], score, box[:3], box[3:6], rotation, mesh, surfaces=surfaces, **links)
+        )
+    return tuple(objects), owner
+
+
+def _own_places(level: Level, owner: np.ndarray, name: int) -> np.ndarray:
+    """A level's places without those of other objects, such as the back of a chair beside it, unless most are."""
+    owners = owner[level.rows]
+    own = (owners == 0) | (owners == name)
+    return level.places[own] if 2 * np.count_nonzero(own) > len(own) else level.places

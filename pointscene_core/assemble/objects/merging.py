@@ -13,6 +13,7 @@ from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.models.detections import Detections
 
 MIN_DETECTION_SCORE = 0.005
+SURE_FURNITURE = 0.4  # the score from which an object bears on the walls and on better objects
 MATCHING_THICKNESS = 0.25  # metres
 MIN_SIZE, MAX_SIZE = 0.02, 20.0  # metres
 SAME_CLASS_IOU, ANY_CLASS_IOU = 0.25, 0.55  # above which two boxes are one object; kin lie between

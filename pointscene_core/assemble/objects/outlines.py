@@ -1,7 +1,12 @@
 """The polygon around the points of a level surface."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
+import shapely
 from numba import njit
+from shapely.geometry.polygon import orient
 
 from pointscene_core.prepare.thinning import POINT_SPACING
 
@@ -10,61 +15,67 @@ _RIM = POINT_SPACING / 2  # by which a surface goes on past its last points
 SNAP = 0.08  # an edge or a corner that the points come this near is the box's: scans round both off
 _NOTCH = 0.35  # an empty corner that is larger both ways makes an L; no round table leaves one so large
 _SHORTEST = 0.005  # of an edge
-_SLANTS = np.radians([22.5, 45, 67.5])  # of the three edges that cut off a round corner
-_QUADRANTS = np.array([[1.0, 1], [-1, 1], [-1, -1], [1, -1]])
+_SLANTS = (math.pi / 8, math.pi / 4, 3 * math.pi / 8)  # of the three edges that cut off a square's round corner
+_QUADRANTS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
 
 
 def outline(places: np.ndarray, size: np.ndarray) -> np.ndarray:
     """The anticlockwise polygon [P, 2] around `places` [n, 2], within a rectangle of `size` [2] about the origin.
 
-    It is a rectangle, whose corners are sharp or rounded, or an L.
+    It is a rectangle whose corners are sharp or rounded, less a notch if it is an L.
     """
-    low, high = places.min(0) - _RIM, places.max(0) + _RIM
-    shares = (2 * places - low - high) / np.maximum(high - low - 2 * _RIM, 1e-9)
-    low, high = np.where(low < SNAP - size / 2, -size / 2, low), np.where(high > size / 2 - SNAP, size / 2, high)
-    half, middle = (high - low) / 2, (high + low) / 2
-    normals = np.column_stack([np.cos(_SLANTS), np.sin(_SLANTS)]) / half
-    normals /= np.hypot(*normals.T)[:, None]
+    (x, middle_x, deep), (y, middle_y, wide) = _stretch(places[:, 0], size[0]), _stretch(places[:, 1], size[1])
+    headings = [math.atan2(math.sin(slant) / wide, math.cos(slant) / deep) for slant in _SLANTS]
+    normals = [(math.cos(heading), math.sin(heading)) for heading in headings]
     gaps, notches = np.full((4, 3), np.inf), np.zeros((4, 2))
-    _empty_corners(shares * (half - _RIM), half, normals, gaps, notches)
-    notches *= np.count_nonzero(gaps[:, 1] < 2 * SNAP) >= 3  # an L has only one blunt corner
-    notched = notches.prod(1).argmax()
+    _empty_corners(x, y, deep, wide, np.array(normals), gaps, notches)
     corners = []
-    for k, signs in enumerate(_QUADRANTS):
-        if k == notched and notches[k].any():
-            deep, wide = notches[k] - _RIM
-            inwards = np.array([[0, wide], [deep, wide], [deep, 0]])
-        elif gaps[k, 1] < SNAP or notches.any():
-            inwards = np.zeros((1, 2))
-        else:
-            inwards = _cut(normals, gaps[k] - _RIM)
-        corners.append((signs * (half - inwards))[:: 1 if k % 2 == 0 else -1])
-    polygon = np.concatenate(corners) + middle
-    return polygon[np.abs(polygon - np.roll(polygon, 1, 0)).max(1) > _SHORTEST]
+    for (ahead, left), own in zip(_QUADRANTS, gaps.tolist(), strict=True):
+        inwards = _cut(normals, own) if own[1] > SNAP else [(0.0, 0.0)]
+        corners += [(ahead * (deep - u), left * (wide - v)) for u, v in inwards[:: ahead * left]]
+    corners = [corner for last, corner in pairwise([corners[-1], *corners]) if math.dist(last, corner) > _SHORTEST]
+    if notches.any():
+        k = notches.prod(1).argmax()
+        (ahead, left), (u, v) = _QUADRANTS[k], notches[k] - _RIM
+        notch = shapely.box(ahead * (deep - u), left * (wide - v), 2 * ahead * deep, 2 * left * wide)
+        largest = max(shapely.get_parts(shapely.Polygon(corners) - notch), key=shapely.area)
+        corners = orient(largest).exterior.coords[:-1]
+    return np.add(corners, (middle_x, middle_y))
 
 
-def _cut(normals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """The corners [4, 2] of the part of the first quadrant that lies `gaps` [3] along each of `normals` [3, 2]."""
-    normals, gaps = np.vstack([[1, 0], normals, [0, 1]]), np.r_[0, gaps, 0]
-    lines = np.stack([normals[:-1], normals[1:]], 1)
-    return np.linalg.solve(lines, np.stack([gaps[:-1], gaps[1:]], 1)[..., None])[..., 0]
+def _stretch(values: np.ndarray, length: float) -> tuple[np.ndarray, float, float]:
+    """Along a side of the box: `values` [n] spread over the surface, from its middle; that middle; half its length."""
+    first, last, end = float(values.min()), float(values.max()), float(length) / 2
+    low = -end if first - _RIM < SNAP - end else first - _RIM
+    high = end if last + _RIM > end - SNAP else last + _RIM
+    half = (high - low) / 2
+    return (2 * values - (first + last)) * (max(half - _RIM, 0) / max(last - first, 1e-9)), (low + high) / 2, half
 
 
-@njit(cache=True, nogil=True)
+def _cut(normals: list[tuple[float, float]], gaps: list[float]) -> list[tuple[float, float]]:
+    """The corners of the part of the first quadrant that lies `gaps`, less the rim, along each of `normals`."""
+    lines = [(1.0, 0.0, 0.0), *((a, b, gap - _RIM) for (a, b), gap in zip(normals, gaps, strict=True)), (0.0, 1.0, 0.0)]
+    return [
+        ((c * e - b * f) / (a * e - b * d), (a * f - c * d) / (a * e - b * d))
+        for (a, b, c), (d, e, f) in pairwise(lines)
+    ]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _empty_corners(
-    places: np.ndarray, half: np.ndarray, normals: np.ndarray, gaps: np.ndarray, notches: np.ndarray
+    xs: np.ndarray, ys: np.ndarray, deep: float, wide: float, normals: np.ndarray, gaps: np.ndarray, notches: np.ndarray
 ) -> None:
-    """For each corner, how far the `places` stay from it along the `normals`, and the largest notch without any."""
+    """For each corner, how far the places stay from it along the `normals`, and the largest notch without any."""
     for k in range(4):
-        nearest = np.full(int(2 * half[0] / POINT_SPACING) + 1, 2 * half[1])
-        for n in range(len(places)):
-            x, y = half[0] - _QUADRANTS[k, 0] * places[n, 0], half[1] - _QUADRANTS[k, 1] * places[n, 1]
+        nearest = np.full(int(2 * deep / POINT_SPACING) + 1, 2 * wide)
+        for n in range(len(xs)):
+            x, y = deep - _QUADRANTS[k][0] * xs[n], wide - _QUADRANTS[k][1] * ys[n]
             strip = min(max(int(x / POINT_SPACING), 0), len(nearest) - 1)
             nearest[strip] = min(nearest[strip], y)
             for slant in range(3):
                 gaps[k, slant] = min(gaps[k, slant], x * normals[slant, 0] + y * normals[slant, 1])
-        wide = 2 * half[1]
+        across = 2 * wide
         for strip in range(len(nearest) - 1):
-            deep, wide = (strip + 1) * POINT_SPACING, min(wide, nearest[strip])
-            if min(deep, wide) > _NOTCH and deep * wide > notches[k, 0] * notches[k, 1]:
-                notches[k, 0], notches[k, 1] = deep, wide
+            along, across = (strip + 1) * POINT_SPACING, min(across, nearest[strip])
+            if min(along, across) > _NOTCH and along * across > notches[k, 0] * notches[k, 1]:
+                notches[k, 0], notches[k, 1] = along, across

@@ -21,16 +21,17 @@ _CELL, _LAYER = 0.05, 0.02  # of the grid that tells what lies over a point
 _HEADROOM = 0.14  # that a point of a surface has over it: so upright faces and undersides are none
 _BIN, _ROUGHNESS = 0.005, 0.01  # of heights; the spread of a scanned surface's
 THICKNESS = 0.03  # over and under a level, within which points are on it
-_SAG = 0.045  # by which scans round a surface's rim down
+_SAG = 0.05  # by which a surface's rim may be rounded down, or books lie on it, and still show its extent
 _LOWEST = 0.15  # under this is the floor
 _PATCH = 0.1  # the side of the squares in which coverage is counted; sparse scans hit most
 _SEEN_TOP, _SEEN_SHELF = 0.2, 0.4  # the share of a footprint, without its rim, that a surface has to be seen on
 
 
 class Level(NamedTuple):
-    """A surface at `height` over the floor, and its `places` [n, 2] in the frame of its object's box."""
+    """A surface at `height` over the floor, its `rows` [n] of the points, and their `places` [n, 2] in its box."""
 
     height: float
+    rows: np.ndarray
     places: np.ndarray
 
 
@@ -45,17 +46,19 @@ def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str], ceil
     lows = np.maximum(tops - np.where(shelved, spaces[:, 5], np.minimum(_SEARCH, spaces[:, 5] / 2)), _LOWEST)
     highs = np.minimum(tops + [_SEARCH if labels[k] in TABLES else TOP_ERROR for k in rows], ceiling - TOP_ERROR)
     spaces[:, 2], spaces[:, 5] = (lows + highs + _HEADROOM) / 2, highs + _HEADROOM - lows
-    _, places, ends = contents(columns, spaces)
+    members, places, ends = contents(columns, spaces)
     levels: list[list[Level]] = [[] for _ in labels]
     for k, space, top, shelves, start, end in zip(rows, spaces, tops, shelved, ends[:-1], ends[1:], strict=True):
         if end == start:
             continue
-        exposed = places[start:end].compress(_exposed(places[start:end], space[3:6]), 0)
+        chosen = start + np.flatnonzero(_exposed(places[start:end], space[3:6]))
+        exposed = places.take(chosen, 0)
         for height in _heights(exposed, space[3:6], top - space[2], shelves):
             over = exposed[:, 2] - height
             doubt = np.abs(over[np.abs(over) < THICKNESS]).mean() / 2  # a rough surface leans to the networks' top
-            own = exposed[(over > -_SAG) & (over < _HEADROOM), :2]  # low things on it hide it, but show its extent
-            levels[k].append(Level(min(max(top - space[2], height - doubt), height + doubt) + space[2], own))
+            own = chosen[np.abs(over) < _SAG]
+            fitted = min(max(top - space[2], height - doubt), height + doubt) + space[2]
+            levels[k].append(Level(fitted, members[own], places[own, :2]))
         levels[k].sort(key=lambda level: -level.height)
     return levels
 

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from pointscene_core.models.shape.clipping import clip_convexes
+from pointscene_core.models.shape.hiding import outer_faces
 from pointscene_core.scene import Convexes, Mesh
 
 MAX_TRIANGLES = 2000
@@ -33,7 +34,7 @@ class ConvexMesher:
     def __call__(self, planes: np.ndarray) -> Mesh:
         """The union of the convexes, stretched to fill [-0.5, 0.5]^3, or the box if nothing is left.
 
-        `planes` [P, 4] float64 keep ax + by + cz + d <= 0. Each convex stays a closed surface of its own.
+        `planes` [P, 4] float64 keep ax + by + cz + d <= 0. A face that lies within another convex is left out.
         """
         return self.batch(planes[None])[0]
 
@@ -51,8 +52,9 @@ class ConvexMesher:
             offsets = all_offsets[k * convexes : (k + 1) * convexes + 1]
             keep = _select(planes[k], self._members, self._starts, vertices, offsets, bounds, orders[k, : solid[k]])
             points, faces = _join(vertices, triangles, offsets, bounds, keep)
-            ends = (offsets[1:, 0] - offsets[:-1, 0])[keep].cumsum().tolist()
-            mesh = Mesh(points, faces, Convexes(points, list(map(slice, [0, *ends], ends))))
+            ends, sides, side_ends = _sides(planes[k], self._members, self._starts, offsets, bounds, keep)
+            rows = list(map(slice, [0, *ends.tolist()], ends.tolist()))
+            mesh = Mesh(*outer_faces(points, faces, ends, sides, side_ends), Convexes(points, rows))
             meshes.append(mesh if len(mesh.faces) else unit_box())
         return meshes
 
@@ -157,10 +159,7 @@ def _join(
     faces = np.empty((offsets[-1, 1] - offsets[0, 1], 3), np.int32)
     base = made = 0
     for k in range(3):
-        low, high = 0.5, -0.5
-        for c in range(len(keep)):
-            if keep[c]:
-                low, high = min(low, bounds[c, 0, k]), max(high, bounds[c, 1, k])
+        low, high = _extent(bounds, keep, k)
         scale = 1 / (high - low)
         base = made = 0
         for c in range(len(keep)):
@@ -172,3 +171,42 @@ def _join(
                     points[base, k] = (vertices[v, k] - low) * scale - 0.5
                     base += 1
     return points[:base], faces[:made]
+
+
+@numba.njit(cache=True, nogil=True)
+def _extent(bounds: np.ndarray, keep: np.ndarray, axis: int) -> tuple[float, float]:
+    low, high = 0.5, -0.5
+    for c in range(len(keep)):
+        if keep[c]:
+            low, high = min(low, bounds[c, 0, axis]), max(high, bounds[c, 1, axis])
+    return low, high
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _sides(
+    planes: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    keep: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For what `_join` gives: where each convex's vertices end, its planes with unit normals, and where those end."""
+    ends, side_ends = np.empty(len(keep), np.int64), np.empty(len(keep), np.int64)
+    sides = np.empty((len(members), 4), np.float32)
+    (x0, x1), (y0, y1), (z0, z1) = _extent(bounds, keep, 0), _extent(bounds, keep, 1), _extent(bounds, keep, 2)
+    kept = end = count = 0
+    for c in range(len(keep)):
+        if not keep[c]:
+            continue
+        for m in range(starts[c], starts[c + 1]):
+            a, b, g, d = planes[members[m], 0], planes[members[m], 1], planes[members[m], 2], planes[members[m], 3]
+            d += (a * (x0 + x1) + b * (y0 + y1) + g * (z0 + z1)) / 2
+            a, b, g = a * (x1 - x0), b * (y1 - y0), g * (z1 - z0)
+            unit = 1 / math.sqrt(a * a + b * b + g * g + 1e-30)
+            sides[count, 0], sides[count, 1], sides[count, 2], sides[count, 3] = a * unit, b * unit, g * unit, d * unit
+            count += 1
+        end += offsets[c + 1, 0] - offsets[c, 0]
+        ends[kept], side_ends[kept] = end, count
+        kept += 1
+    return ends[:kept], sides[:count], side_ends[:kept]
