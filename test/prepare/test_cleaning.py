@@ -66,6 +66,7 @@ def test_a_mirror_is_a_wall_with_nothing_behind_it(parser, bottom, yaw):
     scene = parser.parse(turn.apply(through_hole(ROOM * (-1, 1, 1), bottom)), up="z")
     assert len(scene.objects) == 2 and turn.inv().apply(scene.points)[:, 0].min() > -0.12
     assert free_share(scene, turn.apply(area(-3, 1.6, -0.05, 2.4))) == 0
+    assert (len(scene.rooms), scene.openings) == (1, ())
     assert free_share(scene, turn.apply(CLEAR)) > 0.95
 
 
@@ -83,6 +84,7 @@ def test_a_mirror_is_found_though_its_wall_was_not_scanned(parser):
 def test_a_doorway_is_no_mirror(parser, beyond):
     scene = parser.parse(np.concatenate([through_hole(beyond, -0.1), area(-1.5, 1.5, 0.2, 2.5)]), up="z")
     assert free_share(scene, area(-1.2, 1.7, 0.5, 2.3)) > 0.97
+    assert [(opening.passable, len(opening.rooms)) for opening in scene.openings] == [(True, 2)]
 
 
 @pytest.mark.parametrize("share", [0.03, 0.15])
