@@ -146,6 +146,13 @@ def test_a_partition_parts_two_rooms_if_its_gap_may_be_a_doorway(gap, top, count
     assert len(spaces_of(points[points[:, 2] < top], rows, [list(range(8))])) == count
 
 
+def test_a_crack_between_two_walls_joins_no_rooms():
+    cracked = [[4, 0, 4, 2.5, 0, HEIGHT], [4.3, 1.5, 4.3, 4, 0, HEIGHT]]
+    rows = np.concatenate([walls_of(0, 0, 8, 4), cracked])
+    spaces = find_spaces(build_columns(shell(0, 0, 8, 4)), rows, np.empty((0, 4)), np.empty((0, 2)))
+    assert [space.shape.area for space in spaces] == pytest.approx([16, 16], abs=1)
+
+
 def test_a_room_within_a_room_is_cut_out_of_it():
     inner = walls_of(3, 3, 5, 5)
     rows = np.concatenate([walls_of(0, 0, 8, 8), inner, loop((2.9, 2.9), (2.9, 5.1), (5.1, 5.1), (5.1, 2.9))])

@@ -30,7 +30,9 @@ def find_dividers(columns: Columns, outline: Outline) -> np.ndarray:
     lines = np.where(forward[:, None], rays, rays[:, [2, 3, 0, 1]])
     gap, lintel, bare = _measure(columns, lines)
     narrow = gap <= WIDEST_DOOR
-    return lines[np.choose(kind, [narrow | lintel, narrow & ~bare | lintel, lintel & (gap <= WIDEST_ARCH)])]
+    parting = np.choose(kind, [narrow | lintel, narrow & ~bare | lintel, lintel & (gap <= WIDEST_ARCH)])
+    stub = wall_lengths(rows)[wall] <= THICKEST  # too short to tell where a wall runs
+    return lines[parting & ~(stub & (wall_lengths(lines) > WIDEST_DOOR))]
 
 
 def _measure(columns: Columns, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -75,10 +77,12 @@ def _first_met(rays: np.ndarray, walls: np.ndarray) -> np.ndarray:
     crossings = starts + (ends - starts) * np.clip(share, 0, 1)[:, None]
     crossings += _OVERSHOOT * wall_directions(rays)[ray] * ((share > 0) & (share < 1))[:, None]
     places = np.concatenate([crossings[across], starts[~across], ends[~across]])
+    barring = np.append((np.minimum(abs(left), abs(right)) > 2 * CELL)[across], np.zeros(2 * (~across).sum(), bool))
     ray = np.concatenate([ray[across], ray[~across], ray[~across]])
     ahead, aside = wall_coordinates(rays[ray], places)
     order = np.argsort(-(ahead + np.abs(aside)))
-    order = order[((ahead > CELL / 5) & (ahead < LONGEST) & (np.abs(aside) < _IN_LINE))[order]]
+    nearest = np.where(barring, -_IN_LINE, CELL / 5)  # a wall that has just crossed another ends there
+    order = order[((ahead > nearest) & (ahead < LONGEST) & (np.abs(aside) < _IN_LINE))[order]]
     met = rays[:, 2:].copy()
     met[ray[order]] = places[order]  # the nearest comes last and stays
     return met

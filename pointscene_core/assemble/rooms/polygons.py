@@ -13,8 +13,12 @@ def wide_parts(shape: shapely.Geometry, walls: np.ndarray) -> list[shapely.Polyg
     """The pieces of `shape` that are left once its narrow strips are gone, those behind its `walls` [W, 6] too."""
     backs = shapely.buffer(shapely.linestrings(walls[:, :4].reshape(-1, 2, 2)), -THIN / 5, single_sided=True)
     cores = _polygons(shapely.buffer(shape - shapely.union_all(backs), -NARROWEST / 2, join_style="mitre"))
-    grown = shapely.union_all(shapely.buffer(cores, NARROWEST / 2 + THIN / 4, join_style="mitre"))
-    return _polygons(shape & grown)
+    parts = []
+    for core in sorted(cores, key=shapely.area, reverse=True):
+        if pieces := _polygons(shape & shapely.buffer(core, NARROWEST / 2 + THIN / 4, join_style="mitre")):
+            parts.append(max(pieces, key=shapely.area))
+            shape -= parts[-1]
+    return parts
 
 
 def without_holes(shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:

@@ -68,14 +68,15 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     face_of[mark] = face
     firm = np.ones(len(face_of), bool)
     firm[spots.query(lines[: len(walls)], "dwithin", SKIN)[1]] = False
-    walled = np.bincount(face, marks.length[mark], len(faces)) > 0.98 * shapely.length(faces)
+    shares = np.bincount(face, marks.length[mark], len(faces)) / shapely.length(faces)
+    walled = np.abs(shares - 1) < 0.02  # a plain loop of walls, which needs no trimming
 
     left, spaces = list(faces), []
     for group in _groups(marks, face_of, firm, walled):
         face = face_of[group[0]]
         if walled[face]:
             spaces.append((faces[face], group))
-        elif _is_room(marks, group[firm[group]], furniture):
+        elif marks.length[group].sum() > _WHOLE * faces[face].length or _is_room(marks, group[firm[group]], furniture):
             seen, fronts = left[face] & _around(marks, group), np.unique(marks.wall[group])
             whole = seen.area > _WHOLE * faces[face].area and faces[face].distance(rim) > CELL
             for part in wide_parts(left[face] if whole else seen, walls[fronts[fronts >= 0]]):
