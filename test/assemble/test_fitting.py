@@ -67,6 +67,12 @@ def test_a_top_that_was_not_seen_is_no_surface_and_nor_is_a_chairs_seat():
     assert [item.surfaces for item in found] == [(), ()]
 
 
+def test_the_seats_under_a_table_are_not_taken_for_its_unseen_top():
+    seats = [slab(x, y, x + 0.3, y + 0.45, 0.48) for x in (0, 0.5) for y in (0.2, 0.95)]
+    (table,) = objects_of(seats, ("table", (0, 0, 0), (0.8, 1.6, 0.75)))
+    assert (table.surfaces, table.size[2]) == ((), pytest.approx(0.75))
+
+
 def test_a_bookshelf_has_a_surface_for_each_board():
     boards = [slab(0, 0, 0.35, 0.9, z) for z in (0.4, 0.8, 1.2, 1.6)]
     (shelf,) = objects_of(

@@ -64,7 +64,7 @@ def stack(
         for k, host in pairs
         if labels[host] in HOLLOW
         and labels[k] not in HOLLOW | _HUNG | {"chair"}
-        and spans[k][0] + _STACKED < levels[host][0].height > spans[k][1] - TOP_ERROR
+        and levels[host][0].height > max(spans[k][0] + _STACKED, spans[k][1] - TOP_ERROR)
     }
     for k, (span, label) in enumerate(zip(spans, labels, strict=True)):
         if k in lids:
@@ -78,13 +78,14 @@ def stack(
         (abs(spans[k][0] - level.height), k, host, level.height)
         for k, host in pairs
         for level in levels[host]
-        if -_SUNK < spans[k][0] - level.height < _HOVER and spans[k][1] - level.height > _SUNK > 0 < spans[k][0]
+        if -_SUNK < spans[k][0] - level.height < _HOVER and spans[k][1] - level.height > _SUNK
     )
     on: dict[int, int] = {}
     for _, k, host, height in rests:
         if k not in on and spans[k][0] > spans[host][0]:
             on[k] = host
-            spans[k][0] = spans[k][0] if labels[k] == "sink" else height  # a basin is let into its top
+            if labels[k] != "sink":  # a basin is let into its top
+                spans[k][0] = height
     low, top = np.reshape(spans, (-1, 2)).T
     return np.column_stack([boxes[:, :2], (low + top) / 2, boxes[:, 3:5], top - low, boxes[:, 6]]), on
 

@@ -36,7 +36,7 @@ def fit_objects(
     """
     labels = [classes[label] for label in found.labels.tolist()]
     hung, solid = np.array([(label in OPENINGS, label not in IN_WALL) for label in labels], bool).reshape(-1, 2).T
-    sure = np.count_nonzero(found.scores >= SURE_FURNITURE)
+    sure = int(np.count_nonzero(found.scores >= SURE_FURNITURE))
 
     boxes = seat_in_walls(found.boxes, hung, walls)
     boxes = centre_sheets(columns, fit_sides(columns, boxes, labels), labels)

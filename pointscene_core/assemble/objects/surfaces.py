@@ -24,7 +24,9 @@ THICKNESS = 0.03  # over and under a level, within which points are on it
 _SAG = 0.05  # by which a surface's rim may be rounded down, or books lie on it, and still show its extent
 _LOWEST = 0.15  # under this is the floor
 _PATCH = 0.1  # the side of the squares in which coverage is counted; sparse scans hit most
-_SEEN_TOP, _SEEN_SHELF = 0.2, 0.4  # the share of a footprint, without its rim, that a surface has to be seen on
+# The share of a footprint, without its rim, on which a level has to be seen: at the box's top, as a shelf, and far
+# from the top, where it could be the seats of chairs under a table.
+_SEEN_TOP, _SEEN_SHELF, _SEEN_FAR = 0.2, 0.4, 0.75
 
 
 class Level(NamedTuple):
@@ -94,7 +96,7 @@ def _heights(places: np.ndarray, size: np.ndarray, top: float, shelves: bool) ->
             off = 0.0 if shelves else ((b + 0.5) * _BIN - size[2] / 2 - top) / _DOUBT
             votes[b] += weight * counts[b + step] / (1 + off * off)
     rows, columns = max(int(2 * deep / _PATCH), 1), max(int(2 * wide / _PATCH), 1)
-    heights = []
+    heights: list[float] = []
     while True:
         best = 0
         for b in range(len(votes)):
@@ -109,7 +111,8 @@ def _heights(places: np.ndarray, size: np.ndarray, top: float, shelves: bool) ->
                 patch = int((x + deep) / (2 * deep) * rows) * columns + int((y + wide) / (2 * wide) * columns)
                 seen += not patches[min(patch, len(patches) - 1)]
                 patches[min(patch, len(patches) - 1)] = True
-        if votes[best] <= 0 or seen < max((_SEEN_SHELF if shelves else _SEEN_TOP) * len(patches), 2):
+        share = _SEEN_SHELF if shelves else _SEEN_TOP if abs(height - top) < TOP_ERROR else _SEEN_FAR
+        if votes[best] <= 0 or seen < max(share * len(patches), 2):
             return heights
         heights.append(height + total / weights)
         if not shelves:
