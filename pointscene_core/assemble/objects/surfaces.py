@@ -24,9 +24,9 @@ THICKNESS = 0.03  # over and under a level, within which points are on it
 _SAG = 0.05  # by which a surface's rim may be rounded down, or books lie on it, and still show its extent
 _LOWEST = 0.15  # under this is the floor
 _PATCH = 0.1  # the side of the squares in which coverage is counted; sparse scans hit most
-# The share of a footprint, without its rim, on which a level has to be seen: at the box's top, as a shelf, and far
-# from the top, where it could be the seats of chairs under a table.
-_SEEN_TOP, _SEEN_SHELF, _SEEN_FAR = 0.2, 0.4, 0.75
+_SEAT = 0.55  # the top of a higher box is not looked for below this, where the seats of chairs are
+# The share of a footprint, without its rim, on which a level has to be seen: at the box's top, and elsewhere.
+_SEEN_TOP, _SEEN_ELSEWHERE = 0.2, 0.4
 
 
 class Level(NamedTuple):
@@ -45,7 +45,8 @@ def find_levels(columns: Columns, boxes: np.ndarray, labels: Sequence[str], ceil
     rows = [k for k, label in enumerate(labels) if label not in BARE]
     shelved = np.array([labels[k] == "bookshelf" for k in rows], bool)
     tops, spaces = boxes[rows, 2] + boxes[rows, 5] / 2, boxes[rows]
-    lows = np.maximum(tops - np.where(shelved, spaces[:, 5], np.minimum(_SEARCH, spaces[:, 5] / 2)), _LOWEST)
+    lows = np.maximum(tops - _SEARCH, np.minimum(_SEAT, tops - TOP_ERROR))
+    lows = np.maximum(np.where(shelved, tops - spaces[:, 5], np.maximum(lows, spaces[:, 2])), _LOWEST)
     highs = np.minimum(tops + [_SEARCH if labels[k] in TABLES else TOP_ERROR for k in rows], ceiling - TOP_ERROR)
     spaces[:, 2], spaces[:, 5] = (lows + highs + _HEADROOM) / 2, highs + _HEADROOM - lows
     members, places, ends = contents(columns, spaces)
@@ -111,7 +112,7 @@ def _heights(places: np.ndarray, size: np.ndarray, top: float, shelves: bool) ->
                 patch = int((x + deep) / (2 * deep) * rows) * columns + int((y + wide) / (2 * wide) * columns)
                 seen += not patches[min(patch, len(patches) - 1)]
                 patches[min(patch, len(patches) - 1)] = True
-        share = _SEEN_SHELF if shelves else _SEEN_TOP if abs(height - top) < TOP_ERROR else _SEEN_FAR
+        share = _SEEN_TOP if abs(height - top) < TOP_ERROR else _SEEN_ELSEWHERE
         if votes[best] <= 0 or seen < max(share * len(patches), 2):
             return heights
         heights.append(height + total / weights)
