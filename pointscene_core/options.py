@@ -9,6 +9,7 @@ from pointscene_core.errors import InputError, Setting
 if TYPE_CHECKING:
     import numpy as np
 
+QUALITIES = ("normal", "high")
 MODELS = ("both", "pq", "doctr")
 MIN_SCORE = 0.45
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}

@@ -20,7 +20,8 @@ from pointscene_core.models.detecting import Networks
 from pointscene_core.models.detections import Detections, Detector, Mesher
 from pointscene_core.models.devices import choose_device, memory_guard
 from pointscene_core.models.loading import load_networks
-from pointscene_core.options import MIN_SCORE, Robot, Units
+from pointscene_core.models.views import VIEWS
+from pointscene_core.options import MIN_SCORE, QUALITIES, Robot, Units
 from pointscene_core.prepare.level.levelling import level
 from pointscene_core.prepare.level.storeys import flat_storey
 from pointscene_core.prepare.surface import surface
@@ -36,7 +37,8 @@ class SceneParser:
 
     `model` is "both", "pq" or "doctr"; `device` "auto", "cpu", "cuda" or "cuda:N"; `ops` "auto", "reference" or
     "upstream"; `weights` a folder that replaces the shipped ones. `robot_height`, `step_height` and `max_slope` say
-    what blocks the floor plan. Ready `detectors` and `mesher` replace the weights.
+    what blocks the floor plan. With `quality` "high", the networks see each tile four times, turned and mirrored. Ready
+    `detectors` and `mesher` replace the weights.
     """
 
     def __init__(
@@ -50,11 +52,15 @@ class SceneParser:
         robot_height: float = Robot.robot_height,
         step_height: float = Robot.step_height,
         max_slope: float = Robot.max_slope,
+        quality: str = "normal",
         detectors: Sequence[Detector] = (),
         mesher: Mesher | None = None,
     ) -> None:
         if not 0 <= min_score <= 1:
             raise InputError(f"the minimum score must be from 0 to 1, not {min_score}")
+        if quality not in QUALITIES:
+            raise InputError(f"unknown quality {quality!r}: set ", Setting("quality"), f" to {' or '.join(QUALITIES)}")
+        self._views = VIEWS if quality == "high" else 1
         self.device, self.min_score = choose_device(str(device)), min_score
         self.robot = Robot(robot_height, step_height, max_slope)
         if not detectors:
@@ -113,7 +119,7 @@ class SceneParser:
 
     def networks(self) -> Networks:
         """The networks, ready for one cloud."""
-        return Networks(self.detectors, self._in_flight)
+        return Networks(self.detectors, self._in_flight, self._views)
 
     def warm_up(self) -> Scene:
         """Compile and load every kernel now, so that no later cloud waits for one. Returns a practice scene."""

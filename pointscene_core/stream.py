@@ -1,38 +1,72 @@
 """Scenes of a map that grows and changes, from the stages of `SceneParser.parse` and what lasts between clouds."""
 
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from pointscene_core.assemble.answer import answer, withheld
+import numpy as np
+
+from pointscene_core.assemble.answer import reported, withheld
 from pointscene_core.assemble.building import assemble
+from pointscene_core.assemble.footing import footing
 from pointscene_core.errors import NoRoomError
+from pointscene_core.geometry.similarity import move_scene
+from pointscene_core.models.detecting import Networks
+from pointscene_core.models.views import VIEWS
 from pointscene_core.options import Units, fixed_scale
-from pointscene_core.parser import SceneParser, Stages, detect
-from pointscene_core.prepare.surface import surface
-from pointscene_core.scene import Scene
+from pointscene_core.parser import SceneParser, Stages
+from pointscene_core.prepare.level.building import Building
+from pointscene_core.prepare.level.storeys import Storey
+from pointscene_core.prepare.surface import Surface, surface
+from pointscene_core.prepare.tiling import OVERLAP
+from pointscene_core.scene import Change, Scene
+from pointscene_core.tracking.current_map import RIM, CurrentMap
+from pointscene_core.tracking.hazards import update_hazards
+from pointscene_core.tracking.judging import Look
+from pointscene_core.tracking.previous import continue_scene, levelled
+from pointscene_core.tracking.splicing import is_same_ground, spliced
 from pointscene_core.tracking.steady_frame import SteadyFrame
-from pointscene_core.tracking.tile_cache import TileCache
+from pointscene_core.tracking.tile_cache import FRINGE, TileCache
 from pointscene_core.tracking.tracker import Tracker
+from pointscene_core.tracking.window import EVERYWHERE, Window
+
+REWIND = 1.0  # seconds by which a stamp must run back for the map to be another
+_REFINED = 0.8  # how much the findings from all views count against those of earlier clouds
 
 
 class SceneStream:
-    """Parses successive clouds of one map: only the tiles that changed, and with ids that last. Not thread-safe."""
+    """Parses successive clouds of one map: only what has changed, and with ids that last. Not thread-safe.
 
-    def __init__(self, parser: SceneParser) -> None:
-        self.parser = parser
-        self._tracker = Tracker()
-        self.reset()
+    With a `previous` scene of the same place, its ids, labels and rooms are taken up again.
+    """
 
-    def reset(self) -> None:
-        """Forget the map. Ids that were used stay used."""
-        self._frame, self._tiles = SteadyFrame(), TileCache()
+    def __init__(self, parser: SceneParser, previous: Scene | None = None) -> None:
+        self.parser, self.tracker = parser, Tracker()
+        self.reset(previous)
+
+    def reset(self, previous: Scene | None = None) -> None:
+        """Forget the map, and start from a `previous` scene if one is given. Ids that were used stay used."""
+        self._frame, self._tiles, self._previous = SteadyFrame(), TileCache(), previous
+        self._map: CurrentMap | None = None
+        self._scene = Scene()  # the last one's points and footings
+        self._settings: tuple[object, ...] = ()  # under which that was made; none after a failure
+        self._min_score: float | None = None
         self._stamp = -float("inf")
-        self._tracker.reset()
+        self.tracker.reset()
 
     def warm_up(self) -> None:
         """`SceneParser.warm_up`, and the same for tracking."""
-        scene, tracker = self.parser.warm_up(), Tracker()
-        tracker.update(scene)
-        tracker.update(scene)
+        scene = self.parser.warm_up()
+        continue_scene(scene, scene)
+        practice = SceneStream(self.parser)
+        for _ in range(2):
+            practice.update(scene.points)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether changed tiles still wait for `refine`, after an `update` that ran out of time."""
+        return bool(self._settings and self._tiles.waiting(EVERYWHERE, None))
 
     def update(
         self,
@@ -42,28 +76,159 @@ class SceneStream:
         stamp: float | None = None,
         up: str = "z",
         units: Units = "m",
+        *,
+        near: Any = None,
+        seconds: float = np.inf,
     ) -> Scene:
-        """The scene of the whole map, given as to `SceneParser.parse`. A `stamp` before the last one resets."""
+        """The scene of the whole map, given as to `SceneParser.parse`. A `stamp` over a second back resets.
+
+        The networks start with the changed tiles that are `near` a position [3], and start no other once they have
+        worked for `seconds`. The other tiles keep their last objects and walls, but get their current obstacles.
+        """
         fixed_scale(units)
         if stamp is not None:
-            if stamp < self._stamp:
+            if stamp < self._stamp - REWIND:
                 self.reset()
-            self._stamp = stamp
+            self._stamp = max(stamp, self._stamp)
         parser, networks, stage = self.parser, self.parser.networks(), Stages(self.parser.device)
+        last, self._settings = self._settings, ()
         try:
             with stage("surface"):
-                cloud = surface(points, colors, distances, units)
+                cloud = _detached(surface(points, colors, distances, units), points)
             with stage("level"):
                 building = self._frame.level(cloud, up, parser.robot, networks.judge)
+                settings = building.frame, parser.robot, parser.min_score, cloud.colors is None
+                current, window = self._take(building, settings == last)
         except NoRoomError as reason:  # not a map at all, so it says nothing about the tracks
             return stage.signed(withheld(reason, up, units))
         with stage("tile"):
-            cuts = self._tiles.tile(building)
+            drifts = self._tiles.survey(current.storeys(window), window) if window else []
+            self.tracker.follow(drifts)
         with stage("detect"):
-            tiles = detect(cuts, lambda cut: self._tiles.detect(cut, networks.detect))
+            look = self._detect(current, networks, window, near, seconds, [drift.zone for drift in drifts])
+        scene = self._work_in(current, look, window, stage)
+        self._settings = settings
+        return scene
+
+    def refine(self, near: Any = None, seconds: float = 0.0) -> Scene | None:
+        """Spend idle time on the last cloud, and return a better scene; or None if there is nothing left to do.
+
+        Tiles that `update` left come first, for `seconds`. After those, each call shows the networks one more tile
+        turned and mirrored.
+        """
+        if not self._settings or (current := self._map) is None:
+            return None
+        networks, stage, look = self.parser.networks(), Stages(self.parser.device), None
+        with stage("detect"):
+            if self.is_behind:
+                look = self._detect(current, networks, EVERYWHERE, near, seconds, [])
+            elif (kept := self._tiles.unrefined(current.level(near))) and kept.seen:
+                kept.found, kept.views = kept.found + networks.detect(kept.seen.points, kept.views, VIEWS), VIEWS
+                look = Look(kept.places(), [kept.zone], trust=_REFINED, is_wide=False)
+        if look is None:
+            return None
+        settings, self._settings = self._settings, ()
+        scene = self._work_in(current, look, None, stage)
+        self._settings = settings
+        return scene
+
+    def memory(self) -> Scene | None:
+        """The last scene together with the parts whose places it does not show, to be a later stream's `previous`."""
+        if self._map is None or not self._settings:
+            return None
+        return self.tracker.remembered(self._scene, self._map.to_level.inverse())
+
+    def _take(self, building: Building, is_comparable: bool) -> tuple[CurrentMap, Window | None]:
+        """Make `building` the current map. Also returns the window outside of which it is the last one, if any."""
+        last, current = self._map, CurrentMap(building)
+        if last and last.to_level is not current.to_level:
+            change = last.to_level.inverse().then(current.to_level)
+            self.tracker.move(change)
+            self._tiles.reframe(change)
+        if self._previous:
+            self.tracker.recall(levelled(self._previous, current.to_level))
+        self._map, self._previous = current, None
+        changed = current.difference_from(last) if last and is_comparable else EVERYWHERE
+        if changed is None:
+            return current, None
+        window = self._levelled(current, changed)
+        return current, EVERYWHERE if window == EVERYWHERE or self._tiles.is_outgrown(current.storeys(window)) else window
+
+    def _levelled(self, current: CurrentMap, changed: Window) -> Window:
+        """A window that holds all that a change in `changed` bears on, and has a ground of its own that is right."""
+        parts = self.tracker.around(changed.grown(FRINGE)).grown(OVERLAP)
+        window = Window.around(np.concatenate([parts.bounds, self._tiles.window_for(changed).bounds]))
+        if window == EVERYWHERE or current.share_in(window) > 0.5:
+            return EVERYWHERE
+        return window if is_same_ground(self._scene, current.storeys(window), window, current.to_level) else EVERYWHERE
+
+    def _detect(
+        self, current: CurrentMap, networks: Networks, window: Window | None, near: Any, seconds: float, bent: list[Window]
+    ) -> Look | None:
+        """Parse the waiting tiles in `window`. Returns what there is to assemble, given the zones that were `bent`."""
+        tiles, start = self._tiles, time.perf_counter()
+        waiting = tiles.waiting(window, current.level(near)) if window else []
+        zones, before = [*bent, *(kept.zone for kept in tiles.dropped)], [kept.places() for kept in tiles.dropped]
+        trust = float(self._min_score not in (None, self.parser.min_score))
+        before += tiles.places_in(tiles.zones() if trust else bent)
+        zones += tiles.zones() if trust else []
+        for number, kept in enumerate(waiting):
+            if (number and time.perf_counter() - start > seconds) or not kept.waiting:
+                kept.waited += 1
+                continue
+            found = networks.detect(kept.waiting.points)
+            before += [kept.places()] * (kept.zone not in zones)
+            zones.append(kept.zone)
+            kept.keep(kept.waiting, found)
+            kept.waiting, kept.waited, kept.views = None, 0, networks.views
+        tiles.dropped, self._min_score = [], self.parser.min_score
+        if not zones:
+            return None
+        points = np.concatenate([np.empty((0, 3)), *before])
+        return Look(points, list(dict.fromkeys(zones)), trust=trust, is_bent=bool(bent), is_wide=2 * len(waiting) > len(tiles))
+
+    def _work_in(self, current: CurrentMap, look: Look | None, window: Window | None, stage: Stages) -> Scene:
+        """The scene once the findings of `look` have been weighed, and the points in `window` taken up."""
+        parser, changes = self.parser, tuple[Change, ...]()
         with stage("assemble"):
-            scene = assemble(building.storeys, tiles, parser.classes, parser.min_score, parser.mesher, parser.robot)
-            scene = answer(scene, building, tiles, parser.min_score)
+            if look:
+                zones = Window.around(np.concatenate([zone.bounds for zone in look.zones]))
+                whole = window if window and window != EVERYWHERE else self._levelled(current, zones.grown(-FRINGE - 1e-6))
+                storeys, window = current.storeys(whole), window or whole
+                found = assemble(storeys, self._tiles.tiles(storeys), parser.classes, parser.min_score, parser.mesher, parser.robot)
         with stage("track"):
-            scene = self._tracker.update(scene)
-        return stage.signed(scene)
+            if look:
+                changes = self.tracker.update(found, replace(look, window=whole.grown(-RIM), min_score=parser.min_score))
+                if not self._tiles.waiting(EVERYWHERE, None):
+                    self.tracker.forget_saved_points()
+            if window:
+                self._take_points(current, current.storeys(window), window.grown(-RIM))
+            scene = self.tracker.reported(replace(self._scene, changes=changes), current.to_level.inverse())
+            is_empty = not (scene.objects or scene.walls)
+            tiles = self._tiles.tiles(current.storeys(EVERYWHERE)) if is_empty else []
+        return stage.signed(reported(scene, current.building, tiles, parser.min_score))
+
+    def _take_points(self, current: CurrentMap, storeys: Sequence[Storey], window: Window) -> None:
+        """Replace the scene's points, footings and obstacles in `window` by those of the current `storeys`."""
+        footings = tuple(footing(storey, self.parser.robot) for storey in storeys)
+        update_hazards(self.tracker, storeys, footings, window)
+        points = np.concatenate([storey.points for storey in storeys], dtype=np.float64)
+        points[:, 2] += np.concatenate([storey.ground.at(storey.points) for storey in storeys])
+        colors = [storey.colors for storey in storeys if storey.colors is not None]
+        piece = Scene(
+            floors=tuple(storey.ground.floor for storey in storeys),
+            points=points,
+            instances=self.tracker.instances(points, window),
+            colors=np.concatenate(colors) if colors else None,
+            footings=footings,
+        )
+        piece = move_scene(piece, current.to_level.inverse())
+        self._scene = piece if window == EVERYWHERE else spliced(self._scene, piece, window, current.to_level)
+
+
+def _detached(cloud: Surface, given: Any) -> Surface:
+    """`cloud`, which is kept for `refine`, without memory that the caller may write to."""
+    given = getattr(given, "points", given)
+    is_own = isinstance(given, np.ndarray) and not np.may_share_memory(given, cloud.points)
+    colors = None if cloud.colors is None else cloud.colors.copy()
+    return replace(cloud, points=cloud.points if is_own else cloud.points.copy(), colors=colors)

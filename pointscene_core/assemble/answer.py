@@ -20,8 +20,12 @@ _UP, _UNITS = Setting("up"), Setting("units")
 
 
 def answer(level_scene: Scene, building: Building, tiles: Sequence[Sequence[Tile]], min_score: float) -> Scene:
-    """The scene in the caller's frame and units. One without objects and walls is no room, and frees nothing."""
-    scene = move_scene(level_scene, building.frame.to_level.inverse())
+    """The scene in the caller's frame and units, `reported`."""
+    return reported(move_scene(level_scene, building.frame.to_level.inverse()), building, tiles, min_score)
+
+
+def reported(scene: Scene, building: Building, tiles: Sequence[Sequence[Tile]], min_score: float) -> Scene:
+    """A scene in the caller's frame with its report. One without objects and walls is no room, and frees nothing."""
     least_step = max(footing.least_step for footing in scene.footings)
     report = Report(tilt_degrees=building.frame.tilt_degrees, least_step=least_step)
     if scene.objects or scene.walls:

@@ -29,6 +29,10 @@ class Similarity:
         """The map as an affine matrix [3, 4] float64."""
         return np.column_stack([self.scale * self.rotation, self.translation]).astype(np.float64)
 
+    def then(self, other: "Similarity") -> "Similarity":
+        """This map, followed by `other`."""
+        return Similarity(other.rotation @ self.rotation, other.apply(self.translation), other.scale * self.scale)
+
     def inverse(self) -> "Similarity":
         return Similarity(self.rotation.T, -self.rotation.T @ self.translation / self.scale, 1 / self.scale)
 

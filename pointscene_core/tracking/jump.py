@@ -1,13 +1,17 @@
 """How a map has moved between two clouds, as after a loop closure, judged from what stands in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from pointscene_core.geometry.boxes import turn_about_z, wrap_angle
+from pointscene_core.geometry.boxes import object_rows, turn_about_z, wrap_angle
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.geometry.walls import wall_directions, wall_rows
+from pointscene_core.scene import SceneObject, Wall
 
 AGREEMENT = 0.2  # metres within which a moved landmark has met its new self
 STEADY_SHARE = 0.75  # with this share of the landmarks in place, no jump is looked for
@@ -25,11 +29,25 @@ class Landmarks:
     kinds: np.ndarray
 
 
+def landmarks(objects: Sequence[SceneObject], walls: Sequence[Wall]) -> Landmarks:
+    boxes, rows = object_rows(objects), wall_rows(walls)
+    along = wall_directions(rows)
+    headings = np.arctan2(along[:, 1], along[:, 0])
+    return Landmarks(
+        np.concatenate([boxes[:, :3], rows[:, [0, 1, 4]], rows[:, [2, 3, 4]]]),
+        np.concatenate([boxes[:, 6], headings, headings]),
+        np.concatenate([[crc32(item.label.encode()) for item in objects], np.repeat([-1, -2], len(rows))]),
+    )
+
+
 def estimate_jump(old: Landmarks, new: Landmarks) -> Similarity | None:
     """The rigid motion that takes `old` to `new`, or None if too few of them agree on one."""
     most = min(len(old.places), len(new.places))
     if most < MIN_LANDMARKS:
         return None
+    if len(old.places) > 2 * most:  # the search starts from a few of `old`, which would lie outside a small `new`
+        back = estimate_jump(new, old)
+        return back and back.inverse()
     tree = KDTree(_keys(new.places, new.kinds))
     steady, in_place = _refine(Similarity(), old, tree, (AGREEMENT,))
     best, most_met, best_merit = steady, in_place, in_place + 1.0
@@ -39,6 +57,14 @@ def estimate_jump(old: Landmarks, new: Landmarks) -> Similarity | None:
             if (merit := met * _plausibility(np.arctan2(jump.rotation[1, 0], jump.rotation[0, 0]))) > best_merit:
                 best, most_met, best_merit = jump, met, merit
     return best if most_met >= max(MIN_LANDMARKS, MIN_SHARE * most) else None
+
+
+def fit_motion(source: np.ndarray, target: np.ndarray) -> Similarity:
+    """The turn about z and the shift that bring `source` [n, 3] nearest to `target` [n, 3]."""
+    start, end = source.mean(0), target.mean(0)
+    moments = (source - start).T @ (target - end)
+    turn = turn_about_z(np.eye(3), np.arctan2(moments[0, 1] - moments[1, 0], moments[0, 0] + moments[1, 1])).T
+    return Similarity(turn, end - turn @ start)
 
 
 def _plausibility(yaw: np.ndarray) -> np.ndarray:
@@ -82,9 +108,5 @@ def _refine(move: Similarity, old: Landmarks, tree: KDTree, radii: tuple[float, 
         met = np.isfinite(miss)
         if met.sum() < MIN_LANDMARKS:
             return move, 0
-        source, target = old.places[met], tree.data[partner[met], :3]
-        moments = (source - source.mean(0)).T @ (target - target.mean(0))
-        yaw = np.arctan2(moments[0, 1] - moments[1, 0], moments[0, 0] + moments[1, 1])
-        turn = turn_about_z(np.eye(3), yaw).T
-        move = Similarity(turn, target.mean(0) - turn @ source.mean(0))
+        move = fit_motion(old.places[met], tree.data[partner[met], :3])
     return move, len(np.unique(partner[met]))

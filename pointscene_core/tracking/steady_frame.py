@@ -1,10 +1,11 @@
 """A level frame that lasts from one cloud of a map to the next, so that the same points fall into the same voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pointscene_core.errors import NoRoomError
+from pointscene_core.geometry.similarity import Similarity, upright_rotation
 from pointscene_core.options import Robot
 from pointscene_core.prepare.level.building import Building, Judge
 from pointscene_core.prepare.level.frame import LevelFrame, find_levels
@@ -55,8 +56,28 @@ class SteadyFrame:
             raise
         if last and last.frame and _agree(last.frame, building.frame):
             building = building.in_frame(last.frame, building.caution)
+        elif last and last.frame:
+            building = building.in_frame(_on_plan_of(last.frame, building.frame), building.caution)
         self._verdict = _Verdict(guesses[0], up, building.frame, building.caution)
         return building
+
+
+def _on_plan_of(kept: LevelFrame, latest: LevelFrame) -> LevelFrame:
+    """`latest` with the x and y of `kept` if the map has only tilted or risen a little, so that its tiles last."""
+    old, new = kept.to_level, latest.to_level
+    rotation = upright_rotation(old.rotation @ new.rotation[2]) @ old.rotation
+    start = old.inverse().translation
+    origin = new.apply(start)
+    if not (old.scale == new.scale and _on_one_plan(old.rotation @ new.rotation.T, origin, _YAW)):
+        return latest
+    return replace(latest, to_level=Similarity(rotation, (0, 0, origin[2]) - new.scale * rotation @ start, new.scale))
+
+
+def _on_one_plan(turn: np.ndarray, origin: np.ndarray, tilt: float) -> bool:
+    """Whether two frames, given the `turn` [3, 3] between them and one's `origin` [3] in the other, are alike."""
+    return bool(
+        turn[2, 2] > np.cos(tilt) and np.abs(turn[0, :2]).max() > np.cos(_YAW) and np.hypot(*origin[:2]) < _SHIFT
+    )
 
 
 def _agree(kept: LevelFrame, latest: LevelFrame) -> bool:
@@ -66,9 +87,5 @@ def _agree(kept: LevelFrame, latest: LevelFrame) -> bool:
         return False
     turn = kept.to_level.rotation @ latest.to_level.rotation.T
     origin = kept.to_level.apply(latest.to_level.inverse().translation)
-    return bool(
-        turn[2, 2] > np.cos(_TILT)
-        and np.abs(turn[0, :2]).max() > np.cos(_YAW)
-        and np.abs(origin[2] + np.subtract(latest.floors, kept.floors)).max() < _FLOOR
-        and np.hypot(origin[0], origin[1]) < _SHIFT
-    )
+    rise = np.abs(origin[2] + np.subtract(latest.floors, kept.floors)).max()
+    return bool(rise < _FLOOR) and _on_one_plan(turn, origin, _TILT)

@@ -1,62 +1,221 @@
-"""The stages `tile` and `detect` with a memory: a tile whose points have not changed is not parsed again."""
+"""The stages `tile` and `detect` with a memory: the networks see a tile again only once its points have changed."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from pointscene_core.assemble.tile import Tile
+from pointscene_core.geometry.points import move_points, spread_rows
+from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.models.detections import Detections
-from pointscene_core.prepare.level.building import Building
-from pointscene_core.prepare.level.frame import LevelFrame
-from pointscene_core.prepare.thinning import POINT_SPACING, thin
-from pointscene_core.prepare.tiling import Core, Cut, TileGrid, tile
+from pointscene_core.models.views import VIEWS, moved_detections
+from pointscene_core.prepare.level.storeys import Storey, bounds
+from pointscene_core.prepare.tiling import OVERLAP, TILE, Core, TileGrid, tile
+from pointscene_core.tracking.difference import VOXEL, carried, novel
+from pointscene_core.tracking.drift import LEAST_DRIFT, estimate_drift, travel
+from pointscene_core.tracking.window import EVERYWHERE, Window
 
-_CHANGED_VOXELS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
+CHANGED_POINTS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
+FRINGE = 0.4  # metres outside its core in which a change may be part of an object that a tile answers for
+_STANDING = (0.15, 2.0)  # metres over the ground: points of floors and ceilings fit after any drift
+_GROUND_SAMPLE = 200  # places at which a tile's ground is watched
 
 Found = tuple[Detections, ...]
+Lift = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A tile's `points` [n, 3] float32 as the networks take them, over the heights `ground` [n] of the level frame."""
+
+    points: np.ndarray
+    ground: np.ndarray
+
+    def places(self) -> np.ndarray:
+        """The points [n, 3] in the level frame."""
+        places = self.points.astype(np.float64)
+        places[:, 2] += self.ground
+        return places
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """The map in `zone` has moved by `motion`, and then risen by `lift` [n] at places [n, 3]."""
+
+    zone: Window
+    motion: Similarity
+    lift: Lift
+
+
+@dataclass(eq=False)
+class KeptTile:
+    """What was `found` from a number of `views` of the points `seen`, and the points that are `waiting` for a parse.
+
+    `zone` is the core, from the storey's floor to the next. `waited` counts the tiles that were parsed before it.
+    """
+
+    zone: Window
+    seen: Sighting | None = None
+    found: Found = ()
+    views: int = 0
+    waiting: Sighting | None = None
+    waited: int = 0
+    middle: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    standing: KDTree | None = None
+
+    def keep(self, seen: Sighting, found: Found) -> None:
+        self.seen, self.found = seen, found
+        self.standing = KDTree(_standing(seen.points), balanced_tree=False, compact_nodes=False)
+
+    def places(self) -> np.ndarray:
+        """The points [n, 3] that were last parsed in and beside its core, in the level frame."""
+        places = self.seen.places() if self.seen else np.empty((0, 3))
+        return places.compress(self.zone.grown(FRINGE).holds(places), 0)
 
 
 class TileCache:
-    """Each storey's tile grid, and what was found in each tile, for as long as the level frame lasts."""
+    """Each storey's tile grid and tiles. `dropped` collects the tiles that the map no longer has."""
 
     def __init__(self) -> None:
-        self._frame: LevelFrame | None = None
-        self._grids: dict[int, TileGrid] = {}
-        self._found: dict[tuple[int, Core], tuple[np.ndarray, Found]] = {}
-        self._keys: dict[Cut, tuple[int, Core]] = {}
+        self._grids: list[TileGrid] = []
+        self._tiles: dict[tuple[int, Core], KeptTile] = {}
+        self.dropped: list[KeptTile] = []
 
-    def tile(self, building: Building) -> list[list[Cut]]:
-        """Each storey's tiles, along the seams that it had before. Those that it no longer has are forgotten."""
-        if building.frame is not self._frame:
-            self._frame, self._grids, self._found = building.frame, {}, {}
-        cuts = []
-        for number, storey in enumerate(building.storeys):
-            self._grids[number] = self._grids.get(number, TileGrid()).covering(storey.points)
-            cuts.append(tile(storey.points, self._grids[number]))
-        self._keys = {cut: (number, cut.core) for number, own in enumerate(cuts) for cut in own}
-        self._found = {key: self._found[key] for key in self._keys.values() if key in self._found}
-        return cuts
+    def __len__(self) -> int:
+        return len(self._tiles)
 
-    def detect(self, cut: Cut, find: Callable[[np.ndarray], Found]) -> Found:
-        """What was found in one of the last `tile`'s cuts or, if its points have changed, what `find` finds now."""
-        key, points = self._keys[cut], cut.points
-        if key not in self._found or (found := _carried_over(*self._found[key], points)) is None:
-            self._found[key] = points, (found := find(points))
+    def reframe(self, change: Similarity) -> None:
+        """Follow a `change` of the level frame. Tiles last only if it leaves the plan nearly as it was."""
+        middles = np.array([kept.middle for kept in self._tiles.values()]).reshape(-1, 3)
+        lasting = np.abs(change.apply(middles) - middles)[:, :2].max(initial=0) < FRINGE and change.rotation[0, 0] > 0.99
+        for kept in [*self._tiles.values(), *self.dropped]:
+            if kept.seen:
+                places = move_points(kept.seen.places(), change.matrix())
+                points = kept.seen.points if lasting else np.column_stack([places[:, :2], kept.seen.points[:, 2]])
+                kept.seen = Sighting(points, places[:, 2] - points[:, 2])
+            if not lasting:
+                kept.zone = EVERYWHERE
+        if not lasting:
+            self.dropped += self._tiles.values()
+            self._grids, self._tiles = [], {}
+
+    def window_for(self, changed: Window) -> Window:
+        """The window that holds every tile which a change in `changed` concerns."""
+        ends = [changed.bounds[0]]
+        for grid in self._grids:
+            xs, ys = (np.array([-np.inf, *seams, np.inf]) for seams in (grid.xs, grid.ys))
+            x0, y0, x1, y1 = changed.grown(FRINGE).bounds[0]
+            ends.append(np.array([xs[xs <= x0][-1], ys[ys <= y0][-1], xs[xs >= x1][0], ys[ys >= y1][0]]))
+        return Window.around(np.array(ends)).grown(OVERLAP)
+
+    def is_outgrown(self, storeys: Sequence[Storey]) -> bool:
+        """Whether the `storeys` of a part of the map need other tiles than those that there are."""
+        if len(storeys) != len(self._grids):
+            return True
+        cuts = (cut for storey, grid in zip(storeys, self._grids, strict=True) for cut in tile(storey.points, grid))
+        outer = (bounds(cut.points) for cut in cuts if not np.isfinite(cut.core).all())
+        return any((high - low)[:2].max() > TILE + VOXEL for low, high in outer)
+
+    def survey(self, storeys: Sequence[Storey], window: Window) -> list[Drift]:
+        """Compare the tiles in `window` with the current `storeys`. Those that have only drifted are carried along."""
+        if window == EVERYWHERE:
+            if len(storeys) != len(self._grids):
+                self.dropped += self._tiles.values()
+                self._grids, self._tiles = [TileGrid()] * len(storeys), {}
+            self._grids = [grid.covering(storey.points) for grid, storey in zip(self._grids, storeys, strict=True)]
+        lost = {key for key in self._tiles if _is_within(key[1], window)}
+        heights, drifts = storey_heights(storeys), []
+        for number, (storey, grid) in enumerate(zip(storeys, self._grids, strict=True)):
+            for cut in tile(storey.points, grid):
+                if _is_within(cut.core, window):
+                    lost.discard(key := (number, cut.core))
+                    kept = self._tiles.setdefault(key, KeptTile(EVERYWHERE))
+                    kept.zone = Window(*cut.core, *heights[number])
+                    drifts += _compare(kept, cut.points, storey)
+        self.dropped += [self._tiles.pop(key) for key in lost]
+        return drifts
+
+    def waiting(self, window: Window, near: np.ndarray | None) -> list[KeptTile]:
+        """The tiles in `window` that wait for a parse, those nearest to `near` [3] first. Waiting brings one nearer."""
+        found = [kept for (_, core), kept in self._tiles.items() if kept.waiting and _is_within(core, window)]
+        return sorted(found, key=lambda kept: _distance(kept, near) - kept.waited)
+
+    def unrefined(self, near: np.ndarray | None) -> KeptTile | None:
+        """The nearest tile that has not been seen from all views."""
+        found = (kept for kept in self._tiles.values() if 0 < kept.views < VIEWS)
+        return min(found, key=lambda kept: _distance(kept, near), default=None)
+
+    def zones(self) -> list[Window]:
+        """Those of the tiles whose parse is up to date."""
+        return [kept.zone for kept in self._tiles.values() if not kept.waiting]
+
+    def places_in(self, zones: Sequence[Window]) -> list[np.ndarray]:
+        """`KeptTile.places` of the tiles with these `zones`."""
+        return [kept.places() for kept in self._tiles.values() if kept.zone in zones]
+
+    def tiles(self, storeys: Sequence[Storey]) -> list[list[Tile]]:
+        """What was last found in each tile of `storeys`, with masks for their current points."""
+        tiles: list[list[Tile]] = [[] for _ in storeys]
+        for number, (storey, grid) in enumerate(zip(storeys, self._grids, strict=True)):
+            for cut in tile(storey.points, grid):
+                if (kept := self._tiles.get((number, cut.core))) and kept.seen:
+                    tiles[number].append(Tile(cut.rows, cut.core, _on_points(kept.found, kept.seen.points, cut.points)))
+        return tiles
+
+
+def storey_heights(storeys: Sequence[Storey]) -> list[tuple[float, float]]:
+    """The heights in the level frame between which the middles of each storey's things lie."""
+    between = [storey.ground.floor - 2 * VOXEL for storey in storeys[1:]]
+    return list(zip([-np.inf, *between], [*between, np.inf], strict=True))
+
+
+def _is_within(core: Core, window: Window) -> bool:
+    return bool(window.encloses(Window(*core).grown(OVERLAP - 1e-6).bounds)[0])
+
+
+def _distance(kept: KeptTile, near: np.ndarray | None) -> float:
+    """In metres, with another storey a long way off."""
+    return 0.0 if near is None else float(np.linalg.norm((kept.middle - near) * (1, 1, 5)))
+
+
+def _standing(points: np.ndarray) -> np.ndarray:
+    return points.compress((points[:, 2] > _STANDING[0]) & (points[:, 2] < _STANDING[1]), 0)
+
+
+def _compare(kept: KeptTile, points: np.ndarray, storey: Storey) -> list[Drift]:
+    """Note whether a tile with these `points` needs a parse, and return its drift if it has one."""
+    sample = points[spread_rows(len(points), 4 * _GROUND_SAMPLE)]
+    kept.middle = np.append(sample[:, :2].mean(0), storey.ground.floor)
+    drifts, is_changed = [], True
+    if kept.seen and kept.standing:
+        drifts = _follow(kept, kept.seen, estimate_drift(kept.standing, _standing(sample)), storey)
+        before, now = kept.seen.points.astype(np.float64), points.astype(np.float64)
+        changed = np.concatenate([novel(now, before), novel(before, now)])
+        # Nearer its rim, a tile that has drifted also sees what its neighbours' points have brought.
+        concerned = replace(kept.zone.grown(FRINGE), bottom=-np.inf, top=np.inf)
+        is_changed = np.count_nonzero(concerned.holds(changed)) > CHANGED_POINTS
+    kept.waiting = Sighting(points, storey.ground.at(points)) if is_changed else None
+    return drifts
+
+
+def _follow(kept: KeptTile, seen: Sighting, motion: Similarity | None, storey: Storey) -> list[Drift]:
+    """Carry a tile along with `motion` and onto the current ground, if it has moved at all."""
+    motion = replace(motion, translation=motion.translation * (1, 1, 0)) if motion else Similarity()
+    rows = spread_rows(len(seen.points), _GROUND_SAMPLE)
+    watched = motion.apply(seen.points[rows])
+    rises = storey.ground.at(watched) - seen.ground[rows]
+    if travel(motion, watched) < LEAST_DRIFT and np.percentile(np.abs(rises), 80) < LEAST_DRIFT:
+        return []
+    points, tree = motion.apply(seen.points).astype(np.float32), KDTree(watched[:, :2])
+    kept.keep(Sighting(points, storey.ground.at(points)), tuple(moved_detections(d, motion) for d in kept.found))
+    return [Drift(kept.zone, motion, lambda places: np.median(rises[tree.query(places[:, :2], 3)[1]], axis=1))]
+
+
+def _on_points(found: Found, seen: np.ndarray, points: np.ndarray) -> Found:
+    """`found`, whose masks are of the points `seen`, with masks of `points`."""
+    if np.array_equal(seen, points):
         return found
-
-
-def _carried_over(parsed: np.ndarray, detections: Found, points: np.ndarray) -> Found | None:
-    """The `detections` in the points `parsed`, if `points`, in any order, still fill the same voxels."""
-    if abs(len(parsed) - len(points)) > _CHANGED_VOXELS:
-        return None
-    if np.array_equal(parsed, points):
-        return detections
-    voxels, voxel_of_point = thin(np.concatenate([parsed, points]), POINT_SPACING)
-    if 2 * len(voxels) - len(parsed) - len(points) > _CHANGED_VOXELS:
-        return None
-    row_of_voxel = np.full(len(voxels), -1)
-    row_of_voxel[voxel_of_point[: len(parsed)]] = np.arange(len(parsed))
-    rows = row_of_voxel[voxel_of_point[len(parsed) :]]
-    return tuple(
-        d if d.owners is None else replace(d, owners=np.where(rows >= 0, d.owners[rows], -1)) for d in detections
-    )
+    rows = carried(np.arange(len(seen)), seen, points, -1)
+    return tuple(d if d.owners is None else replace(d, owners=np.where(rows >= 0, d.owners[rows], -1)) for d in found)

@@ -1,227 +1,266 @@
-"""Ids that last from one cloud's scene to the next."""
+"""The parts of a map, with ids that last. Everything is z up, in metres."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from zlib import crc32
+from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from pointscene_core.geometry.boxes import object_rows, points_in_boxes, yaw_quaternions
-from pointscene_core.geometry.similarity import Similarity, move_scene, scale_mesh, upright_rotation
-from pointscene_core.geometry.walls import wall_corners, wall_directions, wall_normals, wall_rows
-from pointscene_core.scene import Scene, SceneObject, Wall
-from pointscene_core.tracking.jump import Landmarks, estimate_jump
-from pointscene_core.tracking.matching import match_obstacles, match_openings, match_rooms
-from pointscene_core.tracking.tracks import GAIN, ObjectTrack, Track, best_pairs, match_objects, wall_affinities
+from pointscene_core.assemble.rooms.layout import REACH
+from pointscene_core.geometry.boxes import box_bounds, box_corners, points_in_boxes
+from pointscene_core.geometry.points import move_points, spread_rows
+from pointscene_core.geometry.similarity import Similarity, lift_scene, move_scene
+from pointscene_core.scene import Change, Obstacle, Scene
+from pointscene_core.tracking.difference import VOXEL, carried, strangers
+from pointscene_core.tracking.drift import estimate_drift, travel
+from pointscene_core.tracking.evidence import Evidence
+from pointscene_core.tracking.judging import Judgement, Look
+from pointscene_core.tracking.jump import estimate_jump, landmarks
+from pointscene_core.tracking.matching import best_pairs, pairs_of, rooms_at
+from pointscene_core.tracking.parts import LINKS, Part, boxes_of, linked, pruned, relinked, scene_of, with_parts
+from pointscene_core.tracking.tile_cache import FRINGE, Drift
+from pointscene_core.tracking.tracks import FORGOTTEN_AFTER, Track
+from pointscene_core.tracking.window import EVERYWHERE, Window
 
-BRIDGED_MISSES = 2  # clouds for which something that was found at least twice is still reported
-REMEMBERED_MISSES = 30  # clouds for which it gets its id back
-STILL_THERE = 0.5  # the share of its points that a missed object must have left
-CORNER_JITTER = 0.08  # metres: a corner that moves less is smoothed
 JUMP_ROUNDS = 3  # a loop closure moves each part of a map differently
+JUMPED = 0.08  # the share of a place's points that is gone from where it was once that may have jumped
+_EXPLAINED = 0.4  # the share of those that a jump must bring back onto points
+_DRIFT_POINTS = 200_000  # of a saved scene, with which it is fitted to a new one
+_JUDGED = ("objects", "walls", "rooms", "openings")
 
 
 class Tracker:
-    """Gives the objects, walls and rooms of successive scenes of one map lasting ids, and smooths them."""
+    """`next_id` is the lowest id that no part has had. `revision` counts the looks that have changed anything."""
 
     def __init__(self) -> None:
-        self._ids = itertools.count(1)
+        self.next_id, self.revision = 1, 0
         self.reset()
 
     def reset(self) -> None:
         """Forget everything but which ids have been used."""
-        self._objects: list[ObjectTrack] = []
-        self._walls: list[Track] = []
-        self._last = Scene()  # its rooms, openings and obstacles, in the tracks' frame
-        self._frame = Similarity()  # from the last scene's frame to the tracks': z up, in metres
+        self._tracks: dict[str, list[Track]] = {kind: [] for kind in LINKS}
+        self._saved = np.empty((0, 3))  # the points of a recalled scene, until all of the map has been looked at
+        self._is_placed = True  # whether that scene has been found in the map
 
-    def update(self, scene: Scene) -> Scene:
-        """The scene with lasting ids, in its own frame and units."""
-        frame = Similarity(upright_rotation(scene.up), scale=scene.metres_per_unit)
-        if not np.array_equal(frame.rotation, self._frame.rotation):
-            turn = Similarity(frame.rotation @ self._frame.rotation.T)
-            _move([*self._objects, *self._walls], turn)
-            self._last = move_scene(self._last, turn)
-        self._frame = frame
-        level = move_scene(replace(scene, points=scene.points[:0], instances=scene.instances[:0], footings=()), frame)
-        boxes, rows = object_rows(level.objects), wall_rows(level.walls)
-        self._follow_jumps(level.objects, boxes, rows)
+    def recall(self, saved: Scene) -> None:
+        """Take up a `saved` scene. Its parts are reported again once a look has found them, or their points."""
+        self.reset()
+        for kind in LINKS:
+            parts = getattr(saved, kind)
+            owned = _owned(saved) if kind == "objects" else [np.empty((0, 3))] * len(parts)
+            for part, box, own in zip(parts, boxes_of(kind, parts), owned, strict=True):
+                # Only the current points can show that a doorway is free.
+                part = replace(part, passable=False) if kind == "openings" else part
+                track = Track(kind, part, box, own, 1.0, front=1.0, is_recalled=True, is_pinned=True)
+                self._tracks[kind].append(track)
+        self._saved, self._is_placed = saved.points, False
+        self.next_id = max(self.next_id, *(used + 1 for used in (0, *saved.ids, *(c.id for c in saved.changes))))
 
-        bridge = not scene.report.why_empty
-        smooth = _CornerSmoother(self._walls)
-        walls = self._update_walls(level.walls, smooth(rows[:, [0, 1, 4, 2, 3, 4]].reshape(-1, 3)), rows, bridge)
-        objects = self._update_objects(level.objects, boxes)
-        ids = {part.id: track.id for part, track in (*zip(level.walls, walls), *zip(level.objects, objects))}  # noqa: B905
-        for kind, match in (("rooms", match_rooms), ("openings", match_openings), ("obstacles", match_obstacles)):
-            old, new = getattr(self._last, kind), getattr(level, kind)
-            matches = match(old, new)
-            ids |= {part.id: old[matches[k]].id if k in matches else next(self._ids) for k, part in enumerate(new)}
-        named = level.renumbered(ids.__getitem__)
-        self._last = replace(named, rooms=named.rooms or self._last.rooms)
-        for item, track in zip(named.objects, objects, strict=True):
-            track.latest = item
-        instances = _renumber(scene, objects)
-        if bridge:
-            objects += [t for t in self._objects if _is_bridged(t) and self._reclaim(t, scene.points, instances)]
+    def forget_saved_points(self) -> None:
+        """Say that every tile of the map has been looked at."""
+        if self._is_placed:
+            self._saved = np.empty((0, 3))
 
-        floors = [smooth(room.floor) for room in named.rooms]
-        rooms = [replace(r, floor=f, ceiling=r.ceiling + f - r.floor) for r, f in zip(named.rooms, floors, strict=True)]
-        tracked = replace(
-            named,
-            objects=_objects_of(objects, {*named.ids, *(track.id for track in objects + walls)}),
-            walls=_walls_of(walls, {wall.id: wall.back for wall in named.walls}),
-            rooms=tuple(rooms),
-        )
-        tracked = move_scene(tracked, frame.inverse())
-        parts = {kind: getattr(tracked, kind) for kind in ("objects", "walls", "rooms", "openings", "obstacles")}
-        return replace(scene, instances=instances, **parts)
+    def move(self, motion: Similarity) -> None:
+        """Carry everything along with a `motion` that keeps it nearly upright."""
+        _move(self._all(), motion)
+        self._saved = move_points(self._saved, motion.matrix())
 
-    def _follow_jumps(self, items: Sequence[SceneObject], boxes: np.ndarray, rows: np.ndarray) -> None:
-        """Move the tracks with the map: first all of them, then those that are still without a partner."""
-        objects, walls, labels = self._objects, self._walls, [item.label for item in items]
+    def follow(self, drifts: Sequence[Drift]) -> None:
+        """Carry each part along with the drift of the zone that holds its middle."""
+        tracks = self._all() if drifts else []
+        middles = np.array([track.box[:3] for track in tracks]).reshape(-1, 3)
+        for drift in drifts:
+            _move([tracks[k] for k in np.flatnonzero(drift.zone.holds(middles))], drift.motion, drift.lift)
+
+    def around(self, changed: Window) -> Window:
+        """The window that holds `changed`, and every part that reaches into it."""
+        bounds = box_bounds(np.array([track.box for track in self._all() if track.is_shown]).reshape(-1, 7))
+        return Window.around(np.concatenate([changed.bounds, bounds[changed.touches(bounds)]]))
+
+    def update(self, found: Scene, look: Look) -> tuple[Change, ...]:
+        """Weigh what was `found` in a `look`, but for obstacles. Returns what has happened to objects."""
+        evidence, changes = self._follow_jumps(found, look), []
+        judgements, shown = [], {track for track in self._all() if track.is_shown}
+        for kind in _JUDGED:
+            tracks, points = self._within(kind, look.window), _owned(found) if kind == "objects" else ()
+            judgement = Judgement(kind, tracks, getattr(found, kind), points, look, evidence, found.points)
+            tracks = self._tracks[kind] + judgement.run(self._new_id)
+            self._tracks[kind] = [track for track in tracks if track.misses <= FORGOTTEN_AFTER]
+            judgements.append(judgement)
+            changes += judgement.changes
+        _relink(judgements, look.window)
+        is_same = shown == {track for track in self._all() if track.is_shown}
+        self.revision += not is_same or any(judgement.adopted for judgement in judgements)
+        return tuple(changes) if self._is_placed else ()
+
+    def set_obstacles(self, obstacles: Sequence[Obstacle], window: Window) -> None:
+        """Put the current `obstacles` in and around `window` in place of those that were in it. Ids last by overlap.
+
+        One that reaches out of the window stays, since its points have not all been seen again.
+        """
+        tracks, boxes = self._within("obstacles", window), boxes_of("obstacles", obstacles)
+        is_inside = window.encloses(box_bounds(np.array([track.box for track in tracks]).reshape(-1, 7)))
+        pairs = pairs_of("obstacles", [track.part for track in tracks], obstacles)
+        matches, current = best_pairs(pairs.old, pairs.new, pairs.affinity), []
+        rooms = rooms_at([track.part for track in self.shown("rooms", window.grown(REACH))], boxes[:, :3])
+        for j in np.flatnonzero(window.touches(box_bounds(boxes))).tolist():
+            i = matches.get(j)
+            if i is not None and not is_inside[i] and _encloses(tracks[i].box, boxes[j]):
+                continue
+            name = tracks[i].part.id if i is not None and is_inside[i] else self._new_id()
+            current.append(Track("obstacles", replace(obstacles[j], id=name, room=rooms[j]), boxes[j], is_shown=True))
+        stale = {track for track, inside in zip(tracks, is_inside, strict=True) if inside}
+        self._tracks["obstacles"] = [track for track in self._tracks["obstacles"] if track not in stale] + current
+
+    def shown(self, kind: str, window: Window = EVERYWHERE) -> list[Track]:
+        """The tracks of a kind that are reported, and reach into `window`."""
+        return [track for track in self._within(kind, window) if track.is_shown]
+
+    def instances(self, points: np.ndarray, window: Window = EVERYWHERE) -> np.ndarray:
+        """The id [N] of the object that each of `points` [N, 3] in `window` belongs to, or 0."""
+        tracks = self.shown("objects", window)
+        ids = np.repeat(np.array([track.part.id for track in tracks], np.int32), [len(t.points) for t in tracks])
+        return carried(ids, np.concatenate([np.empty((0, 3)), *(track.points for track in tracks)]), points, 0)
+
+    def reported(self, scene: Scene, to_caller: Similarity) -> Scene:
+        """`scene` with the parts that are shown, after `to_caller`."""
+        shown = {kind: self.shown(kind) for kind in LINKS}
+        shown["objects"].sort(key=lambda track: -track.part.score)
+        for kind, tracks in shown.items():
+            fresh = [track for track in tracks if track.in_callers_frame is None]
+            moved = getattr(move_scene(scene_of(kind, [track.part for track in fresh]), to_caller), kind)
+            for track, part in zip(fresh, moved, strict=True):
+                track.in_callers_frame = part
+        return pruned(with_parts(scene, {kind: [t.in_callers_frame for t in own] for kind, own in shown.items()}))
+
+    def remembered(self, scene: Scene, to_caller: Similarity) -> Scene:
+        """As `reported`, and also the parts whose places `scene` does not show, with the points of those objects."""
+        tracks = {kind: [t for t in self._tracks[kind] if t.is_unseen or t.is_recalled] for kind in _JUDGED}
+        unseen = move_scene(with_parts(Scene(), {kind: [t.part for t in own] for kind, own in tracks.items()}), to_caller)
+        scene = self.reported(scene, to_caller)
+        if objects := tracks["objects"]:
+            points = np.concatenate([scene.points, *(to_caller.apply(track.points) for track in objects)])
+            owners = [np.full(len(track.points), track.part.id, np.int32) for track in objects]
+            scene = replace(scene, points=points, instances=np.concatenate([scene.instances, *owners]), colors=None)
+        return pruned(with_parts(scene, {kind: getattr(scene, kind) + getattr(unseen, kind) for kind in _JUDGED}))
+
+    def _new_id(self) -> int:
+        self.next_id += 1
+        return self.next_id - 1
+
+    def _all(self) -> list[Track]:
+        return [track for tracks in self._tracks.values() for track in tracks]
+
+    def _within(self, kind: str, window: Window) -> list[Track]:
+        tracks = self._tracks[kind]
+        if window == EVERYWHERE:
+            return list(tracks)
+        bounds = box_bounds(np.array([track.box for track in tracks]).reshape(-1, 7))
+        return [tracks[k] for k in np.flatnonzero(window.touches(bounds))]
+
+    def _follow_jumps(self, found: Scene, look: Look) -> Evidence:
+        """Move the tracks to where the map has jumped, part by part, and compare its points after that."""
+        if not self._is_placed:
+            self._place(found)
+        now, before = _in_zones(found.points, look), np.concatenate([look.before, self._saved])
+        evidence, loose = Evidence(_in_zones(before, look), now), self._all()
+        if not look.is_wide:
+            loose = [track for kind in LINKS for track in self._within(kind, look.window)]
+        new = {"objects": list(found.objects), "walls": list(found.walls)}
         for attempt in range(JUMP_ROUNDS):
-            seen = [track for track in objects if not track.misses]
-            old_boxes = np.array([track.row for track in seen]).reshape(-1, 7)
-            old_rows = np.array([track.row for track in walls if not track.misses]).reshape(-1, 6)
-            old = _landmarks(old_boxes, [track.source.label for track in seen], old_rows)
-            jump = estimate_jump(old, _landmarks(boxes, labels, rows))
-            if jump is not None:
-                _move([*objects, *walls], jump)
-                self._last = self._last if attempt else move_scene(self._last, jump)
-            elif attempt:
-                return
-            found, found_walls = match_objects(objects, boxes, labels), best_pairs(*wall_affinities(walls, rows))
-            objects, walls = _without(objects, set(found.values())), _without(walls, set(found_walls.values()))
-            boxes, labels = np.delete(boxes, list(found), axis=0), _without(labels, set(found))
-            rows = np.delete(rows, list(found_walls), axis=0)
-            if len(objects) < 2 or len(boxes) < 2:
-                return
+            if not len(before) or (len(evidence.gone) < JUMPED * len(evidence.before) and len(evidence.before)):
+                break
+            jump = estimate_jump(landmarks(*_landmark_parts(loose)), landmarks(*new.values()))
+            if jump is None:
+                break
+            lost, moved = strangers(before, found.points), move_points(before, jump.matrix())
+            landed = ~strangers(moved, found.points)
+            is_wanted = _in_zones(moved[lost & landed], look).size > _EXPLAINED * min(evidence.gone.size, evidence.new.size)
+            if travel(jump, now[spread_rows(len(now), 100)]) > VOXEL and is_wanted:
+                _move(loose, jump)
+                before = np.where((lost & landed)[:, None], moved, before) if attempt else moved
+                self._saved = before[len(look.before) :]
+                evidence = Evidence(_in_zones(before, look), now)
+            loose = _unmatched(loose, new)
+        return evidence
 
-    def _update_walls(self, walls: Sequence[Wall], ends: np.ndarray, rows: np.ndarray, bridge: bool) -> list[Track]:
-        """The tracks of `walls`, in their order, followed by those that bridge a miss."""
-        old, new, affinity = wall_affinities(self._walls, rows)
-        matches = best_pairs(old, new, affinity)
-        rows = np.column_stack([ends[:, :2].reshape(-1, 4), rows[:, 4:]])
-        self._walls, known = _aged(self._walls), self._walls
-        current = []
-        for index, (wall, row) in enumerate(zip(walls, rows, strict=True)):
-            track = known[matches[index]] if index in matches else Track(next(self._ids), row, wall.score)
-            track.row, track.lean = row, float(wall.corners[0, 2] - wall.corners[1, 2])
-            track.found(wall.score)
-            current.append(track)
-        self._walls = list(dict.fromkeys(current + self._walls))
-        # A wall that has become part of another is not missing.
-        return current + [track for track in _without(known, set(old.tolist())) if bridge and _is_bridged(track)]
-
-    def _update_objects(self, items: Sequence[SceneObject], boxes: np.ndarray) -> list[ObjectTrack]:
-        """The tracks of `items`, in their order."""
-        matches = match_objects(self._objects, boxes, [item.label for item in items])
-        self._objects, known = _aged(self._objects), self._objects
-        current = []
-        for index, (item, box) in enumerate(zip(items, boxes, strict=True)):
-            new = index not in matches
-            track = ObjectTrack(next(self._ids), box, item.score, source=item) if new else known[matches[index]]
-            track.observe(item, box)
-            current.append(track)
-        self._objects = list(dict.fromkeys(current + self._objects))
-        return current
-
-    def _reclaim(self, track: ObjectTrack, points: np.ndarray, instances: np.ndarray) -> bool:
-        """Give a missed object the free points in its box, unless so few are left that it must have been removed."""
-        scale = self._frame.scale
-        center = self._frame.inverse().apply(track.row[:3])
-        reach = np.linalg.norm(track.row[3:6]) / 2 / scale
-        near = np.flatnonzero((np.abs(points[:, 0] - center[0]) <= reach) & (instances == 0))
-        level = self._frame.apply(points[near])
-        above_floor = level[:, 2] > track.row[2] - track.row[5] / 2 + min(0.05, track.row[5] / 4)
-        inside = near[points_in_boxes(level, track.row[None])[0] & above_floor]
-        if len(inside) < STILL_THERE * track.point_count:
-            return False
-        instances[inside] = track.id
-        return True
+    def _place(self, found: Scene) -> None:
+        """Fit a recalled scene to the map, if enough of it is `found` there."""
+        recalled = [track for track in self._all() if track.is_recalled or track.is_unseen]
+        jump = estimate_jump(landmarks(*_landmark_parts(recalled)), landmarks(found.objects, found.walls))
+        if jump is None:
+            return
+        saved = self._saved[spread_rows(len(self._saved), _DRIFT_POINTS)]
+        sample = found.points[spread_rows(len(found.points), _DRIFT_POINTS // 10)]
+        # The landmarks' own noise must not move a scene that is in place.
+        jump = min(Similarity(), jump, key=lambda motion: strangers(sample, motion.apply(saved)).sum()) if len(saved) else jump
+        jump = jump.then(estimate_drift(KDTree(jump.apply(saved)), sample) or Similarity())
+        _move(recalled, jump)
+        self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
 
 
-class _CornerSmoother:
-    """Draws corners towards where they were. It goes by position alone, so walls and rooms that meet still meet."""
-
-    _STOREYS_APART = np.array([1.0, 1.0, 0.1])
-
-    def __init__(self, walls: Sequence[Track]) -> None:
-        rows = np.array([track.row for track in walls if not track.misses]).reshape(-1, 6)
-        self._tree = KDTree(wall_corners(rows)[:, :2].reshape(-1, 3) * self._STOREYS_APART)
-
-    def __call__(self, corners: np.ndarray) -> np.ndarray:
-        distance, nearest = self._tree.query(corners * self._STOREYS_APART, distance_upper_bound=CORNER_JITTER)
-        near = np.isfinite(distance)
-        smoothed = corners.copy()
-        smoothed[near, :2] += (1 - GAIN) * (self._tree.data[nearest[near], :2] - corners[near, :2])
-        return smoothed
+def _owned(scene: Scene) -> list[np.ndarray]:
+    """The points [n, 3] of each object."""
+    rows = np.flatnonzero(scene.instances)
+    rows = rows[np.argsort(scene.instances[rows], kind="stable")]
+    ids, owners = np.array([item.id for item in scene.objects], int), scene.instances[rows]
+    spans = zip(np.searchsorted(owners, ids), np.searchsorted(owners, ids, "right"), strict=True)
+    return [scene.points[rows[start:end]] for start, end in spans]
 
 
-def _without(values: list, indices: set[int]) -> list:
-    return [value for index, value in enumerate(values) if index not in indices]
+def _in_zones(points: np.ndarray, look: Look) -> np.ndarray:
+    inside = np.zeros(len(points), bool)
+    for zone in look.zones:
+        inside |= zone.grown(FRINGE).holds(points)
+    return points.compress(inside, 0)
 
 
-def _aged(tracks: list) -> list:
-    """Count a miss against every track, and return those that are still remembered."""
-    for track in tracks:
-        track.misses += 1
-    return [track for track in tracks if track.misses <= REMEMBERED_MISSES]
+def _landmark_parts(tracks: Iterable[Track]) -> tuple[list[Part], list[Part]]:
+    known = [track for track in tracks if track.is_shown or track.is_recalled or track.is_unseen]
+    return [t.part for t in known if t.kind == "objects"], [t.part for t in known if t.kind == "walls"]
 
 
-def _is_bridged(track: Track) -> bool:
-    return track.hits > 1 and 0 < track.misses <= BRIDGED_MISSES
+def _unmatched(tracks: Sequence[Track], new: dict[str, list[Part]]) -> list[Track]:
+    """The objects and walls among `tracks` that have no partner among `new`, from which the partners are removed."""
+    loose = []
+    for kind, parts in new.items():
+        own = [track for track in tracks if track.kind == kind]
+        pairs = pairs_of(kind, [track.part for track in own], parts)
+        matches = best_pairs(pairs.old, pairs.new, pairs.affinity)
+        loose += [own[i] for i in sorted(set(range(len(own))) - set(matches.values()))]
+        parts[:] = [part for j, part in enumerate(parts) if j not in matches]
+    return loose
 
 
-def _move(tracks: Sequence[Track], move: Similarity) -> None:
-    """Carry tracks along with a motion that keeps them nearly upright."""
-    boxes, walls = [t for t in tracks if len(t.row) == 7], [t for t in tracks if len(t.row) == 6]
-    rows = np.array([track.row for track in boxes]).reshape(-1, 7)
-    rows[:, :3] = move.apply(rows[:, :3])
-    rows[:, 6] += np.arctan2(move.rotation[1, 0], move.rotation[0, 0])
-    corners = move.apply(wall_corners(np.array([track.row for track in walls]).reshape(-1, 6)))
-    ends = np.column_stack([corners[:, 1, :2], corners[:, 0, :2], corners[:, 0, 2], corners[:, 3, 2]])
-    for track, row in zip(boxes + walls, [*rows, *ends], strict=True):
-        track.row = row
+def _move(tracks: Sequence[Track], motion: Similarity, lift: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
+    for kind in LINKS:
+        if own := [track for track in tracks if track.kind == kind]:
+            moved = move_scene(scene_of(kind, [track.part for track in own]), motion)
+            parts = getattr(lift_scene(moved, lift) if lift else moved, kind)
+            for track, part, box in zip(own, parts, boxes_of(kind, parts), strict=True):
+                track.points = motion.apply(track.points) + (box[:3] - motion.apply(track.box[:3]))
+                track.set(part, box)
 
 
-def _landmarks(boxes: np.ndarray, labels: Sequence[str], walls: np.ndarray) -> Landmarks:
-    along = wall_directions(walls)
-    headings = np.arctan2(along[:, 1], along[:, 0])
-    return Landmarks(
-        np.concatenate([boxes[:, :3], walls[:, [0, 1, 4]], walls[:, [2, 3, 4]]]),
-        np.concatenate([boxes[:, 6], headings, headings]),
-        np.concatenate([[crc32(label.encode()) for label in labels], np.repeat([-1, -2], len(walls))]),
-    )
+def _encloses(outer: np.ndarray, inner: np.ndarray) -> bool:
+    """Whether the box `outer` [7] holds all of `inner` [7], to within a centimetre."""
+    return bool(points_in_boxes(box_corners(inner[None])[0], outer[None], 0.01).all())
 
 
-def _renumber(scene: Scene, tracks: Sequence[ObjectTrack]) -> np.ndarray:
-    """`scene.instances` with the ids of the objects' tracks, which also note how many points they have."""
-    ids = np.zeros(max((item.id for item in scene.objects), default=0) + 1, np.int32)
-    counts = np.bincount(scene.instances, minlength=len(ids))
-    for item, track in zip(scene.objects, tracks, strict=True):
-        ids[item.id], track.point_count = track.id, int(counts[item.id])
-    return ids.take(scene.instances)
-
-
-def _objects_of(tracks: Sequence[ObjectTrack], ids: set[int]) -> tuple[SceneObject, ...]:
-    turns = yaw_quaternions(np.array([track.row[6] for track in tracks]))
-    objects = []
-    for track, turn in zip(tracks, turns, strict=True):
-        source, size = track.source, track.row[3:6]
-        mesh = scale_mesh(source.mesh, size / source.size)
-        latest = track.latest or source
-        wall, room, on = (link if link in ids else None for link in (latest.wall, latest.room, latest.on))
-        pose = track.row[:3], size, turn
-        objects.append(SceneObject(track.id, source.label, track.score, *pose, mesh, wall, room, on, latest.surfaces))
-    return tuple(objects)
-
-
-def _walls_of(tracks: Sequence[Track], backs: dict[int, int | None]) -> tuple[Wall, ...]:
-    rows = np.array([track.row for track in tracks]).reshape(-1, 6)
-    quads = wall_corners(rows)
-    quads[..., 2] += np.outer([track.lean for track in tracks], (0.5, -0.5, -0.5, 0.5))
-    parts = zip(tracks, quads, wall_normals(rows), strict=True)
-    return tuple(Wall(t.id, t.score, corners, normal, backs.get(t.id)) for t, corners, normal in parts)
+def _relink(judgements: Sequence[Judgement], window: Window) -> None:
+    """Give tracks the references of their findings. One that was left as it is keeps those that the finding lacks."""
+    followed = [(each, *pair) for each in judgements for pair in zip(each.parts, each.followers, strict=True)]
+    new_id = partial(dict.get, {part.id: track.part.id for _, part, track in followed if track and track.is_shown})
+    for judgement, part, track in followed:
+        if track is None:
+            continue
+        named, links = relinked(track.kind, part, new_id), {}
+        for name in LINKS[track.kind]:
+            link, old = getattr(named, name), getattr(track.part, name)
+            is_whole = 0 < len(linked(link)) == len(linked(getattr(part, name))) >= len(linked(old))
+            if link != old and (track in judgement.adopted or (is_whole and window.encloses(box_bounds(track.box[None]))[0])):
+                links[name] = link
+        if links:
+            track.set(replace(track.part, **links))
