@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,12 @@ from pointscene_core.tracking.judging import Look
 from pointscene_core.tracking.previous import continue_scene, levelled
 from pointscene_core.tracking.splicing import is_same_ground, spliced
 from pointscene_core.tracking.steady_frame import SteadyFrame
-from pointscene_core.tracking.tile_cache import FRINGE, TileCache
+from pointscene_core.tracking.tile_cache import FRINGE, Found, TileCache
 from pointscene_core.tracking.tracker import Tracker
 from pointscene_core.tracking.window import EVERYWHERE, Window
 
 REWIND = 1.0  # seconds by which a stamp must run back for the map to be another
+_SPANNING = ("walls", "rooms", "openings")  # these reach across tiles, which may each drift their own way
 _REFINED = 0.8  # how much the findings from all views count against those of earlier clouds
 
 
@@ -142,7 +144,7 @@ class SceneStream:
         """Make `building` the current map. Also returns the window outside of which it is the last one, if any."""
         last, current = self._map, CurrentMap(building)
         if last and last.to_level is not current.to_level:
-            change = last.to_level.inverse().then(current.to_level)
+            change = current.change_from(last)
             self.tracker.move(change)
             self._tiles.reframe(change)
         if self._previous:
@@ -152,7 +154,9 @@ class SceneStream:
         if changed is None:
             return current, None
         window = self._levelled(current, changed)
-        return current, EVERYWHERE if window == EVERYWHERE or self._tiles.is_outgrown(current.storeys(window)) else window
+        return current, EVERYWHERE if window == EVERYWHERE or self._tiles.is_outgrown(
+            current.storeys(window)
+        ) else window
 
     def _levelled(self, current: CurrentMap, changed: Window) -> Window:
         """A window that holds all that a change in `changed` bears on, and has a ground of its own that is right."""
@@ -163,29 +167,35 @@ class SceneStream:
         return window if is_same_ground(self._scene, current.storeys(window), window, current.to_level) else EVERYWHERE
 
     def _detect(
-        self, current: CurrentMap, networks: Networks, window: Window | None, near: Any, seconds: float, bent: list[Window]
+        self,
+        current: CurrentMap,
+        networks: Networks,
+        window: Window | None,
+        near: Any,
+        seconds: float,
+        bent: list[Window],
     ) -> Look | None:
         """Parse the waiting tiles in `window`. Returns what there is to assemble, given the zones that were `bent`."""
         tiles, start = self._tiles, time.perf_counter()
         waiting = tiles.waiting(window, current.level(near)) if window else []
-        zones, before = [*bent, *(kept.zone for kept in tiles.dropped)], [kept.places() for kept in tiles.dropped]
+        found: list[Found] = []
+        for sighting in (kept.waiting for kept in waiting if kept.waiting):
+            if found and time.perf_counter() - start > seconds:
+                break
+            found.append(networks.detect(sighting.points))
         trust = float(self._min_score not in (None, self.parser.min_score))
-        before += tiles.places_in(tiles.zones() if trust else bent)
-        zones += tiles.zones() if trust else []
-        for number, kept in enumerate(waiting):
-            if (number and time.perf_counter() - start > seconds) or not kept.waiting:
-                kept.waited += 1
-                continue
-            found = networks.detect(kept.waiting.points)
-            before += [kept.places()] * (kept.zone not in zones)
-            zones.append(kept.zone)
-            kept.keep(kept.waiting, found)
-            kept.waiting, kept.waited, kept.views = None, 0, networks.views
+        zones = list(
+            dict.fromkeys([*bent, *(tiles.zones() if trust else ()), *(t.zone for t in waiting[: len(found)])])
+        )
+        before = [np.empty((0, 3)), *tiles.places_in(zones), *(kept.places() for kept in tiles.dropped)]
+        zones += [kept.zone for kept in tiles.dropped]
+        for kept, detections in zip_longest(waiting, found):
+            kept.end_turn(detections, networks.views)
         tiles.dropped, self._min_score = [], self.parser.min_score
         if not zones:
             return None
-        points = np.concatenate([np.empty((0, 3)), *before])
-        return Look(points, list(dict.fromkeys(zones)), trust=trust, is_bent=bool(bent), is_wide=2 * len(waiting) > len(tiles))
+        is_wide = 2 * len(waiting) > len(tiles)
+        return Look(np.concatenate(before), zones, trust=trust, stale=_SPANNING if bent else (), is_wide=is_wide)
 
     def _work_in(self, current: CurrentMap, look: Look | None, window: Window | None, stage: Stages) -> Scene:
         """The scene once the findings of `look` have been weighed, and the points in `window` taken up."""
@@ -193,32 +203,42 @@ class SceneStream:
         with stage("assemble"):
             if look:
                 zones = Window.around(np.concatenate([zone.bounds for zone in look.zones]))
-                whole = window if window and window != EVERYWHERE else self._levelled(current, zones.grown(-FRINGE - 1e-6))
+                whole = (
+                    window if window and window != EVERYWHERE else self._levelled(current, zones.grown(-FRINGE - 1e-6))
+                )
                 storeys, window = current.storeys(whole), window or whole
-                found = assemble(storeys, self._tiles.tiles(storeys), parser.classes, parser.min_score, parser.mesher, parser.robot)
+                found = assemble(
+                    storeys, self._tiles.tiles(storeys), parser.classes, parser.min_score, parser.mesher, parser.robot
+                )
         with stage("track"):
             if look:
-                changes = self.tracker.update(found, replace(look, window=whole.grown(-RIM), min_score=parser.min_score))
+                changes = self.tracker.update(
+                    found, replace(look, window=whole.grown(-RIM), min_score=parser.min_score)
+                )
                 if not self._tiles.waiting(EVERYWHERE, None):
                     self.tracker.forget_saved_points()
             if window:
-                self._take_points(current, current.storeys(window), window.grown(-RIM))
+                known = found.instances if look and whole == window else None
+                self._take_points(current, current.storeys(window), window.grown(-RIM), known)
             scene = self.tracker.reported(replace(self._scene, changes=changes), current.to_level.inverse())
             is_empty = not (scene.objects or scene.walls)
             tiles = self._tiles.tiles(current.storeys(EVERYWHERE)) if is_empty else []
         return stage.signed(reported(scene, current.building, tiles, parser.min_score))
 
-    def _take_points(self, current: CurrentMap, storeys: Sequence[Storey], window: Window) -> None:
+    def _take_points(
+        self, current: CurrentMap, storeys: Sequence[Storey], window: Window, found: np.ndarray | None
+    ) -> None:
         """Replace the scene's points, footings and obstacles in `window` by those of the current `storeys`."""
         footings = tuple(footing(storey, self.parser.robot) for storey in storeys)
         update_hazards(self.tracker, storeys, footings, window)
         points = np.concatenate([storey.points for storey in storeys], dtype=np.float64)
         points[:, 2] += np.concatenate([storey.ground.at(storey.points) for storey in storeys])
         colors = [storey.colors for storey in storeys if storey.colors is not None]
+        instances = self.tracker.instances(points, window, found)
         piece = Scene(
             floors=tuple(storey.ground.floor for storey in storeys),
             points=points,
-            instances=self.tracker.instances(points, window),
+            instances=instances if found is not None else instances * ~np.concatenate([f.drivable for f in footings]),
             colors=np.concatenate(colors) if colors else None,
             footings=footings,
         )

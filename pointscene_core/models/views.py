@@ -16,7 +16,7 @@ VIEWS = len(_PLANS)
 def from_view(
     find: Callable[[np.ndarray], tuple[Detections, ...]], points: np.ndarray, view: int
 ) -> tuple[Detections, ...]:
-    """The objects that `find` finds in a view of a tile's `points` [N, 3], back in their frame. Only view 0 has walls."""
+    """What `find` finds in a view of a tile's `points` [N, 3], back in their frame. Only view 0 has walls."""
     if not view:
         return find(points)
     matrix = np.eye(3)
@@ -24,7 +24,8 @@ def from_view(
     back, is_mirrored = Similarity(matrix.T), np.linalg.det(matrix) < 0
     return tuple(
         moved_detections(
-            Detections(d.boxes, d.class_scores, owners=d.owners, shape_codes=None if is_mirrored else d.shape_codes), back
+            Detections(d.boxes, d.class_scores, owners=d.owners, shape_codes=None if is_mirrored else d.shape_codes),
+            back,
         )
         for d in find(points @ matrix.T.astype(np.float32))
     )

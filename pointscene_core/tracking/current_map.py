@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from pointscene_core.geometry.points import spread_rows
+from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.storeys import Storey
+from pointscene_core.tracking.jump import fit_motion
 from pointscene_core.tracking.window import EVERYWHERE, Window, differing, fingerprint
 
 RIM = 0.3  # metres inside a window's sides in which its ground and its parts are not trusted
@@ -28,6 +30,12 @@ class CurrentMap:
     def difference_from(self, last: "CurrentMap") -> Window | None:
         """The window outside of which two maps in one frame have the very same points; None if they have everywhere."""
         return differing(last._fingerprint, self._fingerprint)
+
+    def change_from(self, last: "CurrentMap") -> Similarity:
+        """What takes things from the level frame of `last` to this one's, with no tilt: they stand upright in both."""
+        points = last.building.cloud.points
+        places = points[spread_rows(len(points), 100)]
+        return fit_motion(last.to_level.apply(places), self.to_level.apply(places))
 
     def share_in(self, window: Window) -> float:
         """About how much of the map lies in `window`."""

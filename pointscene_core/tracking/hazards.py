@@ -26,7 +26,9 @@ def update_hazards(tracker: Tracker, storeys: Sequence[Storey], footings: Sequen
         own = {kind: [track for track in each if bottom <= track.box[2] < top] for kind, each in tracks.items()}
         objects, walls, openings = (tuple(track.part for track in each) for each in own.values())
         flat = lift_scene(Scene(objects, walls, openings=openings), lambda at, ground=storey.ground: -ground.at(at))  # type: ignore[misc]
-        found = find_obstacles(storey.columns, footing, object_rows(flat.objects), wall_rows(flat.walls), flat.openings, 1)
+        found = find_obstacles(
+            storey.columns, footing, object_rows(flat.objects), wall_rows(flat.walls), flat.openings, 1
+        )
         obstacles += lift_scene(Scene(obstacles=found), storey.ground.at).obstacles
         rows = wall_rows(flat.openings)  # type: ignore[arg-type]
         for track, row, is_near in zip(own["openings"], rows, window.touches(wall_bounds(rows)), strict=True):

@@ -29,10 +29,10 @@ _PLAIN = 0.7  # how clearly a wall, room or opening is found
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """The networks have seen the `zones` again, where there were the points `before` [N, 3]. Parts are whole in `window`.
+    """The networks have seen the `zones` again, which had the points `before` [N, 3]. Parts are whole in `window`.
 
-    With `trust`, from 0 to 1, the findings count that much even where no point has changed. If `is_bent`, the map has
-    drifted under the walls. If `is_wide`, most of it has changed, though not all may have been seen yet.
+    With `trust`, from 0 to 1, the findings count that much even where no point has changed. The `stale` kinds take
+    their findings' shapes there too. If `is_wide`, most of the map has changed, though not all may have been seen yet.
     """
 
     before: np.ndarray
@@ -40,7 +40,7 @@ class Look:
     window: Window = EVERYWHERE
     min_score: float = 0.0
     trust: float = 0.0
-    is_bent: bool = False
+    stale: tuple[str, ...] = ()
     is_wide: bool = True
 
     def covers(self, kind: str, boxes: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class Look:
 
 
 class Judgement:
-    """Brings `tracks` up to date with the `parts` found in a `look`, and the `points` [n, 3] of each if they are objects.
+    """Brings `tracks` up to date with the `parts` found in a `look`, and each object's `points` [n, 3].
 
     `followers` then has the track of each part, or None for one that is held back; `adopted` those that took its shape.
     """
@@ -66,7 +66,14 @@ class Judgement:
         evidence: Evidence,
         around: np.ndarray,
     ) -> None:
-        self.kind, self.tracks, self.parts, self.points, self.look, self.evidence = kind, tracks, parts, points, look, evidence
+        self.kind, self.tracks, self.parts, self.points, self.look, self.evidence = (
+            kind,
+            tracks,
+            parts,
+            points,
+            look,
+            evidence,
+        )
         self.followers: list[Track | None] = [None] * len(parts)
         self.adopted: set[Track] = set()
         self.changes: list[Change] = []
@@ -111,20 +118,25 @@ class Judgement:
         replaced, contested, matched = set(old[is_taken[new]].tolist()), set(old.tolist()), set(matches.values())
         for i in np.flatnonzero(self._is_open).tolist():
             if i in replaced - matched:
-                tracks[i].support, tracks[i].is_shown, tracks[i].is_recalled, tracks[i].is_unseen = 0.0, False, False, False
+                tracks[i].support, tracks[i].is_shown, tracks[i].is_recalled, tracks[i].is_unseen = (
+                    0.0,
+                    False,
+                    False,
+                    False,
+                )
             if i not in matched and not (i in contested and tracks[i].is_shown and self._lost[i] < REPLACED):
                 self._missed(tracks[i], i)
         return begun
 
     def _stirring(self, boxes: np.ndarray, points: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The share [K] of the points of each of `boxes` [K, 7] that has changed, and whether that is enough to count."""
+        """The share [K] of the points of each of `boxes` [K, 7] that has changed, and whether that counts."""
         if self.kind == "objects":
             sizes = np.array([len(own) for own in points], float)
         else:
             sizes = boxes[:, 3] * boxes[:, 4 if self.kind == "rooms" else 5] / POINT_SPACING**2
         changed = self.evidence.changed(boxes)
         stirred = changed >= np.clip(STIRRING_SHARE * sizes, *STIRRING_POINTS)
-        anyway = self.look.trust > 0 or (self.look.is_bent and self.kind != "objects")
+        anyway = self.look.trust > 0 or self.kind in self.look.stale
         return changed / np.maximum(sizes, STIRRING_POINTS[0]), stirred | anyway & self.look.covers(self.kind, boxes)
 
     def _weight(self, share: float) -> float:

@@ -35,7 +35,9 @@ def pairs_of(kind: str, old: Sequence[Part], new: Sequence[Part]) -> Pairs:
         return _wall_pairs(old, new)
     if kind == "rooms":
         return _room_pairs(old, new)
-    a, b = (thickened(boxes_of(kind, parts), 2 * _THICKNESS if kind == "openings" else _THICKNESS) for parts in (old, new))
+    a, b = (
+        thickened(boxes_of(kind, parts), 2 * _THICKNESS if kind == "openings" else _THICKNESS) for parts in (old, new)
+    )
     i, j = near_pairs_between(box_bounds(a), box_bounds(b))
     iou, inside = pair_overlaps(a, b, i, j)
     alike = np.array([kind != "objects" or old[k].label == new[m].label for k, m in zip(i, j, strict=True)], bool)

@@ -60,7 +60,9 @@ def pruned(scene: Scene) -> Scene:
     known = {name: name for name in scene.ids}
     parts = {kind: tuple(relinked(kind, part, known.get) for part in getattr(scene, kind)) for kind in LINKS}
     backs = {wall.id: wall.back for wall in parts["walls"]}
-    parts["walls"] = tuple(w if not w.back or backs.get(w.back) == w.id else replace(w, back=None) for w in parts["walls"])
+    parts["walls"] = tuple(
+        w if not w.back or backs.get(w.back) == w.id else replace(w, back=None) for w in parts["walls"]
+    )
     return with_parts(scene, parts)
 
 

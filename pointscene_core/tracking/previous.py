@@ -24,13 +24,15 @@ def continue_scene(previous: Scene, scene: Scene) -> Scene:
     tracker.recall(levelled(previous, to_level))
     changes = tracker.update(level, Look(np.empty((0, 3)), trust=1.0))
     tracker.set_obstacles(level.obstacles, EVERYWHERE)
-    scene = replace(scene, instances=tracker.instances(level.points), changes=changes)
+    scene = replace(scene, instances=tracker.instances(level.points, found=level.instances), changes=changes)
     return tracker.reported(scene, to_level.inverse())
 
 
 def levelled(saved: Scene, to_level: Similarity) -> Scene:
     """A `saved` scene, z up and in metres, as near as may be to where `to_level` takes the same coordinates."""
     to_level = replace(to_level, scale=saved.metres_per_unit)
-    middle = np.mean([*(o.center for o in saved.objects), *(w.corners[0] for w in saved.walls)] or [np.zeros(3)], axis=0)
+    middle = np.mean(
+        [*(o.center for o in saved.objects), *(w.corners[0] for w in saved.walls)] or [np.zeros(3)], axis=0
+    )
     upright, pivot = upright_rotation(to_level.rotation @ saved.up), to_level.apply(middle)
     return move_scene(saved, to_level.then(Similarity(upright, pivot - upright @ pivot)))

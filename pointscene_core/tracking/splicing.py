@@ -36,7 +36,10 @@ def spliced(whole: Scene, piece: Scene, window: Window, to_level: Similarity) ->
     for number, (old, new) in enumerate(zip(whole.footings, piece.footings, strict=True)):
         outer, inner = whole.rows_of(number), piece.rows_of(number)
         sources += [(whole, outer, kept[outer]), (piece, inner, taken[inner])]
-        points, brinks = (kept[outer], taken[inner]), (~window.holds(old.brinks, to_level), window.holds(new.brinks, to_level))
+        points, brinks = (
+            (kept[outer], taken[inner]),
+            (~window.holds(old.brinks, to_level), window.holds(new.brinks, to_level)),
+        )
         joined = {
             name: _joined([getattr(old, name), getattr(new, name)], masks)
             for name, masks in (("heights", points), ("drivable", points), ("brinks", brinks), ("depths", brinks))
@@ -54,5 +57,9 @@ def _joined(arrays: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> np.nda
     runs = []
     for array, mask in zip(arrays, masks, strict=True):
         edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-        runs += [array[start:end] for start, end in edges.tolist()] if len(edges) < len(mask) / 200 else [array.compress(mask, 0)]
+        runs += (
+            [array[start:end] for start, end in edges.tolist()]
+            if len(edges) < len(mask) / 200
+            else [array.compress(mask, 0)]
+        )
     return np.concatenate([arrays[0][:0], *runs])

@@ -53,7 +53,7 @@ class Drift:
 class KeptTile:
     """What was `found` from a number of `views` of the points `seen`, and the points that are `waiting` for a parse.
 
-    `zone` is the core, from the storey's floor to the next. `waited` counts the tiles that were parsed before it.
+    `zone` is the core, from the storey's floor to the next. `waited` counts the turns that it has missed.
     """
 
     zone: Window
@@ -68,6 +68,14 @@ class KeptTile:
     def keep(self, seen: Sighting, found: Found) -> None:
         self.seen, self.found = seen, found
         self.standing = KDTree(_standing(seen.points), balanced_tree=False, compact_nodes=False)
+
+    def end_turn(self, found: Found | None, views: int) -> None:
+        """Take what was `found` in the waiting points or, if their turn has not come, go on waiting."""
+        if found is None or self.waiting is None:
+            self.waited += 1
+        else:
+            self.keep(self.waiting, found)
+            self.waiting, self.waited, self.views = None, 0, views
 
     def places(self) -> np.ndarray:
         """The points [n, 3] that were last parsed in and beside its core, in the level frame."""
@@ -89,7 +97,9 @@ class TileCache:
     def reframe(self, change: Similarity) -> None:
         """Follow a `change` of the level frame. Tiles last only if it leaves the plan nearly as it was."""
         middles = np.array([kept.middle for kept in self._tiles.values()]).reshape(-1, 3)
-        lasting = np.abs(change.apply(middles) - middles)[:, :2].max(initial=0) < FRINGE and change.rotation[0, 0] > 0.99
+        lasting = (
+            np.abs(change.apply(middles) - middles)[:, :2].max(initial=0) < FRINGE and change.rotation[0, 0] > 0.99
+        )
         for kept in [*self._tiles.values(), *self.dropped]:
             if kept.seen:
                 places = move_points(kept.seen.places(), change.matrix())

@@ -41,6 +41,7 @@ class Tracker:
         """Forget everything but which ids have been used."""
         self._tracks: dict[str, list[Track]] = {kind: [] for kind in LINKS}
         self._saved = np.empty((0, 3))  # the points of a recalled scene, until all of the map has been looked at
+        self._followers: dict[int, Track | None] = {}  # of the objects last found, by their own ids
         self._is_placed = True  # whether that scene has been found in the map
 
     def recall(self, saved: Scene) -> None:
@@ -81,7 +82,8 @@ class Tracker:
 
     def update(self, found: Scene, look: Look) -> tuple[Change, ...]:
         """Weigh what was `found` in a `look`, but for obstacles. Returns what has happened to objects."""
-        evidence, changes = self._follow_jumps(found, look), []
+        evidence, has_jumped = self._follow_jumps(found, look)
+        look, changes = replace(look, stale=_JUDGED) if has_jumped else look, []
         judgements, shown = [], {track for track in self._all() if track.is_shown}
         for kind in _JUDGED:
             tracks, points = self._within(kind, look.window), _owned(found) if kind == "objects" else ()
@@ -91,6 +93,7 @@ class Tracker:
             judgements.append(judgement)
             changes += judgement.changes
         _relink(judgements, look.window)
+        self._followers = {o.id: track for o, track in zip(found.objects, judgements[0].followers, strict=True)}
         is_same = shown == {track for track in self._all() if track.is_shown}
         self.revision += not is_same or any(judgement.adopted for judgement in judgements)
         return tuple(changes) if self._is_placed else ()
@@ -118,11 +121,21 @@ class Tracker:
         """The tracks of a kind that are reported, and reach into `window`."""
         return [track for track in self._within(kind, window) if track.is_shown]
 
-    def instances(self, points: np.ndarray, window: Window = EVERYWHERE) -> np.ndarray:
-        """The id [N] of the object that each of `points` [N, 3] in `window` belongs to, or 0."""
-        tracks = self.shown("objects", window)
+    def instances(self, points: np.ndarray, window: Window = EVERYWHERE, found: np.ndarray | None = None) -> np.ndarray:
+        """The id [N] of the object that each of `points` [N, 3] in `window` belongs to, or 0.
+
+        If they are the points of the last `update`, then `found` [N] are the instances that it was given.
+        """
+        tracks, instances = self.shown("objects", window), np.zeros(len(points), np.int32)
+        if found is not None:
+            ids = np.zeros(max(self._followers, default=0) + 1, np.int32)
+            ids[list(self._followers)] = [t.part.id if t and t.is_shown else 0 for t in self._followers.values()]
+            instances, followed = ids.take(found), set(self._followers.values())
+            tracks = [track for track in tracks if track not in followed]
+        if not tracks:
+            return instances
         ids = np.repeat(np.array([track.part.id for track in tracks], np.int32), [len(t.points) for t in tracks])
-        return carried(ids, np.concatenate([np.empty((0, 3)), *(track.points for track in tracks)]), points, 0)
+        return np.where(instances, instances, carried(ids, np.concatenate([t.points for t in tracks]), points, 0))
 
     def reported(self, scene: Scene, to_caller: Similarity) -> Scene:
         """`scene` with the parts that are shown, after `to_caller`."""
@@ -138,7 +151,9 @@ class Tracker:
     def remembered(self, scene: Scene, to_caller: Similarity) -> Scene:
         """As `reported`, and also the parts whose places `scene` does not show, with the points of those objects."""
         tracks = {kind: [t for t in self._tracks[kind] if t.is_unseen or t.is_recalled] for kind in _JUDGED}
-        unseen = move_scene(with_parts(Scene(), {kind: [t.part for t in own] for kind, own in tracks.items()}), to_caller)
+        unseen = move_scene(
+            with_parts(Scene(), {kind: [t.part for t in own] for kind, own in tracks.items()}), to_caller
+        )
         scene = self.reported(scene, to_caller)
         if objects := tracks["objects"]:
             points = np.concatenate([scene.points, *(to_caller.apply(track.points) for track in objects)])
@@ -160,8 +175,8 @@ class Tracker:
         bounds = box_bounds(np.array([track.box for track in tracks]).reshape(-1, 7))
         return [tracks[k] for k in np.flatnonzero(window.touches(bounds))]
 
-    def _follow_jumps(self, found: Scene, look: Look) -> Evidence:
-        """Move the tracks to where the map has jumped, part by part, and compare its points after that."""
+    def _follow_jumps(self, found: Scene, look: Look) -> tuple[Evidence, bool]:
+        """Move the tracks with the map's jumps. Returns what has changed apart from those, and if there were any."""
         if not self._is_placed:
             self._place(found)
         now, before = _in_zones(found.points, look), np.concatenate([look.before, self._saved])
@@ -169,6 +184,7 @@ class Tracker:
         if not look.is_wide:
             loose = [track for kind in LINKS for track in self._within(kind, look.window)]
         new = {"objects": list(found.objects), "walls": list(found.walls)}
+        has_jumped = False
         for attempt in range(JUMP_ROUNDS):
             if not len(before) or (len(evidence.gone) < JUMPED * len(evidence.before) and len(evidence.before)):
                 break
@@ -177,14 +193,16 @@ class Tracker:
                 break
             lost, moved = strangers(before, found.points), move_points(before, jump.matrix())
             landed = ~strangers(moved, found.points)
-            is_wanted = _in_zones(moved[lost & landed], look).size > _EXPLAINED * min(evidence.gone.size, evidence.new.size)
+            is_wanted = _in_zones(moved[lost & landed], look).size > _EXPLAINED * min(
+                evidence.gone.size, evidence.new.size
+            )
             if travel(jump, now[spread_rows(len(now), 100)]) > VOXEL and is_wanted:
                 _move(loose, jump)
                 before = np.where((lost & landed)[:, None], moved, before) if attempt else moved
                 self._saved = before[len(look.before) :]
-                evidence = Evidence(_in_zones(before, look), now)
+                evidence, has_jumped = Evidence(_in_zones(before, look), now), True
             loose = _unmatched(loose, new)
-        return evidence
+        return evidence, has_jumped
 
     def _place(self, found: Scene) -> None:
         """Fit a recalled scene to the map, if enough of it is `found` there."""
@@ -195,7 +213,11 @@ class Tracker:
         saved = self._saved[spread_rows(len(self._saved), _DRIFT_POINTS)]
         sample = found.points[spread_rows(len(found.points), _DRIFT_POINTS // 10)]
         # The landmarks' own noise must not move a scene that is in place.
-        jump = min(Similarity(), jump, key=lambda motion: strangers(sample, motion.apply(saved)).sum()) if len(saved) else jump
+        jump = (
+            min(Similarity(), jump, key=lambda motion: strangers(sample, motion.apply(saved)).sum())
+            if len(saved)
+            else jump
+        )
         jump = jump.then(estimate_drift(KDTree(jump.apply(saved)), sample) or Similarity())
         _move(recalled, jump)
         self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
@@ -260,7 +282,9 @@ def _relink(judgements: Sequence[Judgement], window: Window) -> None:
         for name in LINKS[track.kind]:
             link, old = getattr(named, name), getattr(track.part, name)
             is_whole = 0 < len(linked(link)) == len(linked(getattr(part, name))) >= len(linked(old))
-            if link != old and (track in judgement.adopted or (is_whole and window.encloses(box_bounds(track.box[None]))[0])):
+            if link != old and (
+                track in judgement.adopted or (is_whole and window.encloses(box_bounds(track.box[None]))[0])
+            ):
                 links[name] = link
         if links:
             track.set(replace(track.part, **links))
