@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pointscene_core.queries.routes import route
     from pointscene_core.scene import Scene
     from pointscene_core.stream import SceneStream
+    from pointscene_core.tracking.previous import continue_scene
 
 __all__ = [
     "InputError",
@@ -23,6 +24,7 @@ __all__ = [
     "SceneParser",
     "SceneStream",
     "approach_poses",
+    "continue_scene",
     "read_cloud",
     "read_scene",
     "route",
@@ -43,6 +45,7 @@ _MODULES = {
     "SceneParser": "parser",
     "SceneStream": "stream",
     "approach_poses": "queries.approach",
+    "continue_scene": "tracking.previous",
     "read_cloud": "io.readers.formats",
     "read_scene": "io.writers.result_folder",
     "route": "queries.routes",

@@ -1,7 +1,7 @@
 """Scenes of a map that grows and changes, from the stages of `SceneParser.parse` and what lasts between clouds."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -70,6 +70,10 @@ class SceneStream:
         """Whether changed tiles still wait for `refine`, after an `update` that ran out of time."""
         return bool(self._settings and self._tiles.waiting(EVERYWHERE, None))
 
+    def is_rewound(self, stamp: float) -> bool:
+        """Whether a cloud with this `stamp`, in seconds, would reset the stream."""
+        return stamp < self._stamp - REWIND
+
     def update(
         self,
         points: Any,
@@ -89,7 +93,7 @@ class SceneStream:
         """
         fixed_scale(units)
         if stamp is not None:
-            if stamp < self._stamp - REWIND:
+            if self.is_rewound(stamp):
                 self.reset()
             self._stamp = max(stamp, self._stamp)
         parser, networks, stage = self.parser, self.parser.networks(), Stages(self.parser.device)
@@ -112,11 +116,11 @@ class SceneStream:
         self._settings = settings
         return scene
 
-    def refine(self, near: Any = None, seconds: float = 0.0) -> Scene | None:
+    def refine(self, near: Any = None, seconds: float = 0.0, stop: Callable[[], bool] = bool) -> Scene | None:
         """Spend idle time on the last cloud, and return a better scene; or None if there is nothing left to do.
 
         Tiles that `update` left come first, for `seconds`. After those, each call shows the networks one more tile
-        turned and mirrored.
+        turned and mirrored. Between two views it gives up, with None, if `stop` says so.
         """
         if not self._settings or (current := self._map) is None:
             return None
@@ -125,7 +129,10 @@ class SceneStream:
             if self.is_behind:
                 look = self._detect(current, networks, EVERYWHERE, near, seconds, [])
             elif (kept := self._tiles.unrefined(current.level(near))) and kept.seen:
-                kept.found, kept.views = kept.found + networks.detect(kept.seen.points, kept.views, VIEWS), VIEWS
+                for view in range(kept.views, VIEWS):
+                    if stop():
+                        return None
+                    kept.found, kept.views = kept.found + networks.detect(kept.seen.points, view, view + 1), view + 1
                 look = Look(kept.places(), [kept.zone], trust=_REFINED, is_wide=False)
         if look is None:
             return None
@@ -136,8 +143,8 @@ class SceneStream:
 
     def memory(self) -> Scene | None:
         """The last scene together with the parts whose places it does not show, to be a later stream's `previous`."""
-        if self._map is None or not self._settings:
-            return None
+        if self._map is None:
+            return self._previous
         return self.tracker.remembered(self._scene, self._map.to_level.inverse())
 
     def _take(self, building: Building, is_comparable: bool) -> tuple[CurrentMap, Window | None]:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from pointscene_core.cli.wording import in_flags, printable
 from pointscene_core.errors import InputError, Setting
-from pointscene_core.options import MIN_SCORE, MODELS, ROBOT_RANGES, UP_AXES, Robot, metres_per_unit
+from pointscene_core.options import MIN_SCORE, MODELS, QUALITIES, ROBOT_RANGES, UP_AXES, Robot, metres_per_unit
 
 if TYPE_CHECKING:
     from pointscene_core.files import Moves
     from pointscene_core.parser import SceneParser
     from pointscene_core.prepare.cloud import RawCloud
+    from pointscene_core.scene import Scene
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="m, cm, mm, ft, in, the metres in a unit, or auto for a scan without true scale; results keep them (m)",
     )
     add("--distance-field", metavar="NAME", help="the field of signed distances, if the points are TSDF voxels")
+    add("--previous", type=Path, metavar="DIR", help="an earlier result of the same place, whose ids and labels last")
+    add("--quality", choices=QUALITIES, default="normal", help="high merges four views, in four times as long (normal)")
     add("--topic", help="the map's topic, in a bag that has clouds on several")
     for name, metavar, meaning in (
         ("robot_height", "M", "things up to this many metres over the ground block the map"),
@@ -74,15 +77,17 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
 def load_parser(args: argparse.Namespace) -> "SceneParser":
     from pointscene_core.parser import SceneParser
 
-    robot = {name: value for name, value in vars(args).items() if name in ROBOT_RANGES}
-    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score, **robot)
+    given = {name: value for name, value in vars(args).items() if name in (*ROBOT_RANGES, "quality")}
+    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score, **given)
 
 
 def run(args: argparse.Namespace) -> int:
     gc.disable()  # the libraries make many lasting objects: searching them for garbage is a quarter of a short run
     try:
         from pointscene_core.io.readers.formats import read_cloud
+        from pointscene_core.io.writers.result_folder import read_scene
 
+        previous = read_scene(args.previous) if args.previous else None
         args.out.mkdir(parents=True, exist_ok=True)
         parser, failed = load_parser(args), False
     finally:
@@ -93,7 +98,8 @@ def run(args: argparse.Namespace) -> int:
         try:
             source = path if path.resolve() == places[path] else places[path]
             cloud = read_cloud(source, args.distance_field, args.topic, args.units)
-            moves = parse_and_save(parser, cloud, str(path), args.out / name, args.up, args.units, places.values())
+            folder = args.out / name
+            moves = parse_and_save(parser, cloud, str(path), folder, args.up, args.units, places.values(), previous)
             places = {given: moves.get(place, place) for given, place in places.items()} if moves else places
         except Exception as error:  # Whatever one input causes, the next one gets its turn.
             cause = in_flags(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
@@ -110,6 +116,7 @@ def parse_and_save(
     up: str = "auto",
     units: str = "m",
     inputs: Collection[Path] = (),
+    previous: "Scene | None" = None,
 ) -> "Moves":
     """Parse one cloud, with a progress bar if that takes long, write its files and print what was found."""
     from tqdm import tqdm
@@ -125,10 +132,24 @@ def parse_and_save(
                 bar.update(done - bar.n)
 
         scene = parser.parse(cloud.points, cloud.colors, cloud.distances, up, units, progress=progress)
+    if previous:
+        from pointscene_core.tracking.previous import continue_scene
+
+        scene = continue_scene(previous, scene)
     moves = save_scene(scene, folder, inputs)
-    lines = [f"{name}: {headline(scene)}", *map(in_flags, summary(scene)), f"written to {folder}"]
+    lines = [
+        f"{name}: {headline(scene)}",
+        *map(in_flags, summary(scene)),
+        *_changes(scene, previous),
+        f"written to {folder}",
+    ]
     print(*map(printable, lines), sep="\n  ", flush=True)
     return moves
+
+
+def _changes(scene: "Scene", previous: "Scene | None") -> list[str]:
+    labels = {item.id: item.label for each in (previous, scene) if each for item in each.objects}
+    return [f"{labels[change.id]} {change.id} has {change.change}" for change in scene.changes]
 
 
 def folder_names(paths: Sequence[Path]) -> Iterator[str]:

@@ -31,10 +31,10 @@ _JUDGED = ("objects", "walls", "rooms", "openings")
 
 
 class Tracker:
-    """`next_id` is the lowest id that no part has had. `revision` counts the looks that have changed anything."""
+    """`next_id` is the lowest id that no part has had. `looks` counts the calls of `update`."""
 
     def __init__(self) -> None:
-        self.next_id, self.revision = 1, 0
+        self.next_id, self.looks = 1, 0
         self.reset()
 
     def reset(self) -> None:
@@ -84,7 +84,7 @@ class Tracker:
         """Weigh what was `found` in a `look`, but for obstacles. Returns what has happened to objects."""
         evidence, has_jumped = self._follow_jumps(found, look)
         look, changes = replace(look, stale=_JUDGED) if has_jumped else look, []
-        judgements, shown = [], {track for track in self._all() if track.is_shown}
+        judgements = []
         for kind in _JUDGED:
             tracks, points = self._within(kind, look.window), _owned(found) if kind == "objects" else ()
             judgement = Judgement(kind, tracks, getattr(found, kind), points, look, evidence, found.points)
@@ -94,8 +94,7 @@ class Tracker:
             changes += judgement.changes
         _relink(judgements, look.window)
         self._followers = {o.id: track for o, track in zip(found.objects, judgements[0].followers, strict=True)}
-        is_same = shown == {track for track in self._all() if track.is_shown}
-        self.revision += not is_same or any(judgement.adopted for judgement in judgements)
+        self.looks += 1
         return tuple(changes) if self._is_placed else ()
 
     def set_obstacles(self, obstacles: Sequence[Obstacle], window: Window) -> None:
