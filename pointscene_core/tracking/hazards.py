@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pointscene_core.assemble.obstacles import find_obstacles
 from pointscene_core.assemble.rooms.layout import REACH
-from pointscene_core.assemble.rooms.passage import is_passable
+from pointscene_core.assemble.rooms.passage import passable
 from pointscene_core.geometry.boxes import object_rows
 from pointscene_core.geometry.similarity import lift_scene
 from pointscene_core.geometry.walls import wall_bounds, wall_rows
@@ -13,6 +15,7 @@ from pointscene_core.prepare.level.storeys import Storey
 from pointscene_core.scene import Footing, Obstacle, Scene
 from pointscene_core.tracking.tile_cache import storey_heights
 from pointscene_core.tracking.tracker import Tracker
+from pointscene_core.tracking.tracks import Track
 from pointscene_core.tracking.window import Window
 
 
@@ -30,11 +33,18 @@ def update_hazards(tracker: Tracker, storeys: Sequence[Storey], footings: Sequen
             storey.columns, footing, object_rows(flat.objects), wall_rows(flat.walls), flat.openings, 1
         )
         obstacles += lift_scene(Scene(obstacles=found), storey.ground.at).obstacles
-        rows = wall_rows(flat.openings)  # type: ignore[arg-type]
-        for track, row, is_near in zip(own["openings"], rows, window.touches(wall_bounds(rows)), strict=True):
-            if is_near and track.part.kind == "doorway":
-                # The points of one that reaches out of the window can block it, but are too few to free it.
-                is_free = is_passable(row, flat, storey.columns, footing)
-                if is_free != track.part.passable and (not is_free or window.encloses(wall_bounds(row[None]))[0]):
-                    track.set(replace(track.part, passable=is_free))
+        _update_doorways(own["openings"], flat, storey, footing, window)
     tracker.set_obstacles(obstacles, window)
+
+
+def _update_doorways(tracks: Sequence[Track], flat: Scene, storey: Storey, footing: Footing, window: Window) -> None:
+    """`tracks` are those of the openings of a storey's `flat` scene."""
+    rows = wall_rows(flat.openings)  # type: ignore[arg-type]
+    is_gaping = np.array([track.part.kind == "doorway" and not track.is_shut for track in tracks], bool)
+    asked, is_free = is_gaping & window.touches(wall_bounds(rows)), np.zeros(len(rows), bool)
+    if asked.any():
+        is_free[asked] = passable(rows[asked], flat.objects, storey.columns, footing)
+    # One at the window's edge keeps its answer: nothing has changed there, and half of its floor is missing.
+    for k in np.flatnonzero(window.encloses(wall_bounds(rows, REACH))).tolist():
+        if tracks[k].part.passable != is_free[k]:
+            tracks[k].set(replace(tracks[k].part, passable=bool(is_free[k])))

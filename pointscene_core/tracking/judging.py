@@ -24,6 +24,7 @@ REPLACED = 0.5  # the share of its points that has changed once a thing is gone,
 PUSHED, SWUNG, PUSHED_SHARE = 0.15, np.radians(20), 0.15  # metres, turn, and points lost and gained, of a moved object
 NEARBY = 1.0  # metres within which one object that goes and another like it that comes are one, whatever was scanned
 _SAME_SIZE = 0.25  # metres by which the sides of an object that was moved may differ
+_THROUGH = 1.0  # metres to each side of an opening: it is found by what is seen through it
 _PLAIN = 0.7  # how clearly a wall, room or opening is found
 
 
@@ -135,7 +136,8 @@ class Judgement:
         else:
             sizes = boxes[:, 3] * boxes[:, 4 if self.kind == "rooms" else 5] / POINT_SPACING**2
         changed = self.evidence.changed(boxes)
-        stirred = changed >= np.clip(STIRRING_SHARE * sizes, *STIRRING_POINTS)
+        nearby = self.evidence.changed(boxes + np.eye(7)[4] * 2 * _THROUGH) if self.kind == "openings" else changed
+        stirred = nearby >= np.clip(STIRRING_SHARE * sizes, *STIRRING_POINTS)
         anyway = self.look.trust > 0 or self.kind in self.look.stale
         return changed / np.maximum(sizes, STIRRING_POINTS[0]), stirred | anyway & self.look.covers(self.kind, boxes)
 
@@ -165,6 +167,7 @@ class Judgement:
         if self.kind == "objects" and track in self.adopted:
             track.points = self.points[j]
         track.is_shown = track.is_shown or track.support >= SHOW
+        track.is_shut = self.kind == "openings" and part.object is not None and not part.passable
         track.misses *= not track.is_shown
         track.is_recalled = track.is_unseen = track.is_absent = False
 
@@ -200,10 +203,11 @@ class Judgement:
         for i in (i for i in left.tolist() if self.tracks[i].is_shown or self.tracks[i].is_recalled):
             is_cleared = self.evidence.is_cleared(self._old[i])
             for j in come.tolist():
-                if self.parts[j].label == self.tracks[i].name and _same_size(self._old[i], self._new[j]):
-                    way = float(np.linalg.norm(self._new[j, :3] - self._old[i, :3]))
-                    if way < NEARBY or (is_cleared and self.evidence.was_clear(self._new[j])):
-                        found.append((i, j, 1 / (1 + way)))
+                way, track = float(np.linalg.norm(self._new[j, :3] - self._old[i, :3])), self.tracks[i]
+                is_alike = self.parts[j].label == track.name or (track.is_pinned and way < NEARBY)
+                is_alike = is_alike and _same_size(self._old[i], self._new[j])
+                if is_alike and (way < NEARBY or (is_cleared and self.evidence.was_clear(self._new[j]))):
+                    found.append((i, j, 1 / (1 + way)))
         old, new, nearness = np.array(found).reshape(-1, 3).T
         return best_pairs(old.astype(int), new.astype(int), nearness)
 

@@ -13,13 +13,14 @@ from pointscene_core.models.detections import Detections
 from pointscene_core.models.views import VIEWS, moved_detections
 from pointscene_core.prepare.level.storeys import Storey, bounds
 from pointscene_core.prepare.tiling import OVERLAP, TILE, Core, TileGrid, tile
-from pointscene_core.tracking.difference import VOXEL, carried, novel
+from pointscene_core.tracking.difference import VOXEL, carried, novel, strangers
 from pointscene_core.tracking.drift import LEAST_DRIFT, estimate_drift, travel
 from pointscene_core.tracking.window import EVERYWHERE, Window
 
 CHANGED_POINTS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
 FRINGE = 0.4  # metres outside its core in which a change may be part of an object that a tile answers for
 _STANDING = (0.15, 2.0)  # metres over the ground: points of floors and ceilings fit after any drift
+_MISFITS = 0.02  # the share of a tile's standing points that a drift may leave without a partner
 _GROUND_SAMPLE = 200  # places at which a tile's ground is watched
 
 Found = tuple[Detections, ...]
@@ -190,6 +191,10 @@ def _distance(kept: KeptTile, near: np.ndarray | None) -> float:
     return 0.0 if near is None else float(np.linalg.norm((kept.middle - near) * (1, 1, 5)))
 
 
+def _in_plan(zone: Window, points: np.ndarray) -> np.ndarray:
+    return points.compress(Window(*zone.bounds[0]).holds(points), 0)
+
+
 def _standing(points: np.ndarray) -> np.ndarray:
     return points.compress((points[:, 2] > _STANDING[0]) & (points[:, 2] < _STANDING[1]), 0)
 
@@ -200,12 +205,15 @@ def _compare(kept: KeptTile, points: np.ndarray, storey: Storey) -> list[Drift]:
     kept.middle = np.append(sample[:, :2].mean(0), storey.ground.floor)
     drifts, is_changed = [], True
     if kept.seen and kept.standing:
-        drifts = _follow(kept, kept.seen, estimate_drift(kept.standing, _standing(sample)), storey)
+        motion = estimate_drift(kept.standing, _standing(sample))
+        # Rooms are alike: after a long jump, a little drift fits the walls of another.
+        moved = _in_plan(kept.zone, motion.apply(kept.standing.data)) if motion else points[:0]
+        if np.count_nonzero(strangers(moved, points)) > _MISFITS * len(moved):
+            motion = None
+        drifts = _follow(kept, kept.seen, motion, storey)
         before, now = kept.seen.points.astype(np.float64), points.astype(np.float64)
         changed = np.concatenate([novel(now, before), novel(before, now)])
-        # Nearer its rim, a tile that has drifted also sees what its neighbours' points have brought.
-        concerned = replace(kept.zone.grown(FRINGE), bottom=-np.inf, top=np.inf)
-        is_changed = np.count_nonzero(concerned.holds(changed)) > CHANGED_POINTS
+        is_changed = len(_in_plan(kept.zone.grown(FRINGE), changed)) > CHANGED_POINTS
     kept.waiting = Sighting(points, storey.ground.at(points)) if is_changed else None
     return drifts
 

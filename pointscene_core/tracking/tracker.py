@@ -54,6 +54,7 @@ class Tracker:
                 # Only the current points can show that a doorway is free.
                 part = replace(part, passable=False) if kind == "openings" else part
                 track = Track(kind, part, box, own, 1.0, front=1.0, is_recalled=True, is_pinned=True)
+                track.is_shut = kind == "openings" and part.object is not None
                 self._tracks[kind].append(track)
         self._saved, self._is_placed = saved.points, False
         self.next_id = max(self.next_id, *(used + 1 for used in (0, *saved.ids, *(c.id for c in saved.changes))))

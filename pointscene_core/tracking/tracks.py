@@ -35,6 +35,7 @@ class Track:
     is_absent: bool = False  # its place was seen without it
     is_recalled: bool = False  # it comes from a saved scene, and its place has not been looked at since
     is_pinned: bool = False  # its name comes from a saved scene, where a person may have corrected it
+    is_shut: bool = False  # a doorway that was not passable for its door, which may be of glass
     in_callers_frame: Part | None = None
 
     @property

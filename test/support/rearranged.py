@@ -18,11 +18,12 @@ def furnished(spots=SPOTS, length=6.5, width=4.0):
     return points
 
 
-def row_of_rooms(count):
-    """Rooms of 5 m along x, joined by doorways from y = 1.5 to 2.5, and the spots of their blocks."""
-    spots = [(5 * k + x, y) for k in range(count) for x, y in ((1.3 + 0.1 * (k % 4), 0.8), (3.4, 3.2 - 0.1 * (k % 3)))]
-    points = furnished(spots, 5 * count)
-    for x in range(5, 5 * count, 5):
+def row_of_rooms():
+    """Eight unlike rooms along x, joined by doorways from y = 1.5 to 2.5, and the spots of their blocks."""
+    starts = (0, 4, 9.5, 15, 19.7, 23.2, 30, 34.3)
+    spots = [(s + x, y) for k, s in enumerate(starts) for x, y in ((1.1 + 0.1 * k, 0.8), (2.4, 3.2 - 0.1 * (k % 3)))]
+    points = furnished(spots, 40)
+    for x in starts[1:]:
         wall = box((x - 0.06, 0, 0), (x + 0.06, 4, 2.6), 600, SIDES)
         points = np.concatenate([points, wall[~within(wall, (x - 1, 1.5, -1), (x + 1, 2.5, 2.05))]])
     return points, spots
