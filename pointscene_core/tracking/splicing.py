@@ -44,7 +44,7 @@ def spliced(whole: Scene, piece: Scene, window: Window, to_level: Similarity) ->
             name: _joined([getattr(old, name), getattr(new, name)], masks)
             for name, masks in (("heights", points), ("drivable", points), ("brinks", brinks), ("depths", brinks))
         }
-        area = old.area * np.count_nonzero(joined["drivable"]) / max(np.count_nonzero(old.drivable), 1)
+        area = old.area * np.count_nonzero(joined["drivable"]) / (np.count_nonzero(old.drivable) or 1)
         footings.append(replace(old, **joined, area=area or new.area, least_step=max(old.least_step, new.least_step)))  # type: ignore[arg-type]
     names = ["points", "instances"] + ["colors"] * (whole.colors is not None)
     masks = [mask for _, _, mask in sources]

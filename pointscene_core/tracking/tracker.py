@@ -183,7 +183,7 @@ class Tracker:
         evidence, loose = Evidence(_in_zones(before, look), now), self._all()
         if not look.is_wide:
             loose = [track for kind in LINKS for track in self._within(kind, look.window)]
-        new = {"objects": list(found.objects), "walls": list(found.walls)}
+        new: dict[str, list[Part]] = {"objects": list(found.objects), "walls": list(found.walls)}
         has_jumped = False
         for attempt in range(JUMP_ROUNDS):
             if not len(before) or (len(evidence.gone) < JUMPED * len(evidence.before) and len(evidence.before)):

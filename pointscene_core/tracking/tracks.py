@@ -63,7 +63,7 @@ class Track:
 
     def _as_voted(self, item: SceneObject, box: np.ndarray, weight: float) -> tuple[SceneObject, np.ndarray]:
         """`item` in `box` [7], under the label and the front that have the most votes, with a mesh that fits those."""
-        label, is_turned = self._vote(item, weight), abs(wrap_angle(box[6] - self.box[6])) > np.pi / 4
+        label, is_turned = self._vote(item, weight), bool(abs(wrap_angle(box[6] - self.box[6])) > np.pi / 4)
         self.front = (1 - weight) * self.front + weight * (-item.score if is_turned else item.score)
         if self.front < 0 or label != self.name:
             self.front, is_turned = abs(self.front), False

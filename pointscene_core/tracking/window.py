@@ -40,11 +40,13 @@ class Window:
 
     def touches(self, bounds: np.ndarray) -> np.ndarray:
         """Which of the rectangles `bounds` [K, 4] reach into it."""
-        return ((bounds[:, 2:] >= (self.x0, self.y0)) & (bounds[:, :2] <= (self.x1, self.y1))).all(1)
+        x0, y0, x1, y1 = bounds.T
+        return (x1 >= self.x0) & (y1 >= self.y0) & (x0 <= self.x1) & (y0 <= self.y1)
 
     def encloses(self, bounds: np.ndarray) -> np.ndarray:
         """Which of the rectangles `bounds` [K, 4] lie wholly in it."""
-        return ((bounds[:, :2] >= (self.x0, self.y0)) & (bounds[:, 2:] <= (self.x1, self.y1))).all(1)
+        x0, y0, x1, y1 = bounds.T
+        return (x0 >= self.x0) & (y0 >= self.y0) & (x1 <= self.x1) & (y1 <= self.y1)
 
     def holds(self, points: np.ndarray, to_level: Similarity | None = None) -> np.ndarray:
         """Which of `points` [N, 3] lie in it, once `to_level` has moved them."""
