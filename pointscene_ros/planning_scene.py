@@ -55,11 +55,11 @@ def _solids(scene: Scene) -> Iterator[Solid]:
         yield f"{item.label}_{item.id}", label_color(item.label), item.center, item.rotation, corners * item.size
     for obstacle in scene.obstacles:
         yield f"obstacle_{obstacle.id}", OBSTACLE, obstacle.center, obstacle.rotation, corners * obstacle.size
-    walls = {wall.id: wall for wall in solid_walls(scene)}
-    for wall in walls.values():
+    # Glass leaves no points, so nothing but a pane would keep an arm out of a window that was not found as an object.
+    bare = {opening.id for opening in scene.openings if opening.kind == "window" and opening.object is None}
+    for wall in solid_walls(scene):
         if len(wall.boxes):
             yield f"wall_{wall.id}", WALL, wall.origin, wall.rotation, wall.boxes
-    for opening in scene.openings:  # Glass leaves no points, so nothing else would keep an arm out of it.
-        if opening.kind == "window" and opening.object is None and opening.walls and opening.walls[0] in walls:
-            wall = walls[opening.walls[0]]
-            yield f"pane_{opening.id}", label_color("window"), wall.origin, wall.rotation, wall.filling(opening)[None]
+        for window in sorted(bare & wall.holes.keys()):
+            bare.remove(window)
+            yield f"pane_{window}", label_color("window"), wall.origin, wall.rotation, wall.holes[window][None]

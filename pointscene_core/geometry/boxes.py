@@ -9,6 +9,16 @@ from pointscene_core.scene import Obstacle, SceneObject
 # The bottom face anticlockwise from above, starting at the back right, then the top face likewise.
 UNIT_CORNERS = np.array([[x, y, z] for z in (-1, 1) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]) / 2
 EDGES = np.array([[0, 1], [1, 2], [2, 3], [3, 0], [4, 5], [5, 6], [6, 7], [7, 4], [0, 4], [1, 5], [2, 6], [3, 7]])
+# Outward triangles, of which the first two are the bottom.
+FACES = np.array([
+    [0, 2, 1], [0, 3, 2], [4, 5, 6], [4, 6, 7], [0, 1, 5], [0, 5, 4],
+    [1, 2, 6], [1, 6, 5], [2, 3, 7], [2, 7, 6], [3, 0, 4], [3, 4, 7],
+])  # fmt: skip
+
+
+def span_corners(spans: np.ndarray) -> np.ndarray:
+    """The corners [..., 8, 3] of boxes given by their lowest and highest corners, `spans` [..., 2, 3]."""
+    return np.where(UNIT_CORNERS < 0, spans[..., :1, :], spans[..., 1:, :])
 
 
 def turn_about_z(vectors: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:

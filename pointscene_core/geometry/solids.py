@@ -8,6 +8,7 @@ import shapely
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from pointscene_core.geometry.boxes import span_corners
 from pointscene_core.geometry.similarity import upright_rotation
 from pointscene_core.scene import Opening, Room, Scene, SceneObject, Wall
 
@@ -22,14 +23,15 @@ class SolidWall:
     """A wall as boxes, in the scene's units.
 
     Its own frame starts at `origin` [3] and has the columns of `axes` [3, 3]: x runs along the face to the right, y
-    into the wall and z up. In that frame, `boxes` [K, 2, 3] hold each box's lowest and highest corner.
+    into the wall and z up. In that frame, `boxes` [K, 2, 3] hold each box's lowest and highest corner, and `holes`
+    likewise the box [2, 3] that each opening takes out, by the opening's id.
     """
 
     id: int
     origin: np.ndarray
     axes: np.ndarray
-    thickness: float
     boxes: np.ndarray
+    holes: dict[int, np.ndarray]
 
     @property
     def rotation(self) -> np.ndarray:
@@ -39,11 +41,6 @@ class SolidWall:
     def in_scene(self, places: np.ndarray) -> np.ndarray:
         """`places` [..., 3] of the wall's own frame, in the scene's."""
         return places @ self.axes.T + self.origin
-
-    def filling(self, opening: Opening) -> np.ndarray:
-        """The box [2, 3] that would fill an opening, in the wall's own frame."""
-        x, _, z = ((opening.corners - self.origin) @ self.axes).T
-        return np.array([[x.min(), 0, z.min()], [x.max(), self.thickness, z.max()]])
 
 
 def solid_walls(scene: Scene) -> list[SolidWall]:
@@ -69,21 +66,42 @@ def solid_walls(scene: Scene) -> list[SolidWall]:
         high[row, 0] += share * thickness[other]
         low[other, 0] -= share * thickness[row]
 
-    holes: dict[int | None, list[Opening]] = {}
-    for opening in scene.openings:
-        for wall_id in opening.walls:
-            holes.setdefault(wall_id, []).append(opening)
-    solids = []
+    solids, openings = [], openings_by_wall(scene)
     for row, wall in enumerate(scene.walls):
-        solid = SolidWall(wall.id, wall.corners[0], axes[row], float(thickness[row]), np.empty((0, 2, 3)))
-        cuts = []
-        for opening in holes.get(wall.id, []) + holes.get(wall.back, []):
-            (left, _, bottom), (right, _, top) = solid.filling(opening).tolist()
-            cuts.append((left, right, -np.inf if opening.kind == "doorway" else bottom, top))
-        pieces = _without((low[row, 0], high[row, 0], low[row, 2], high[row, 2]), cuts, _THINNEST * metre)
-        boxes = np.array([[[x0, 0, z0], [x1, solid.thickness, z1]] for x0, x1, z0, z1 in pieces]).reshape(-1, 2, 3)
-        solids.append(SolidWall(solid.id, solid.origin, solid.axes, solid.thickness, boxes))
+        span = np.array([low[row], high[row]])
+        holes: dict[int, np.ndarray] = {}
+        span[:, 1] = 0, thickness[row]
+        for opening in openings[wall.id]:
+            x, _, z = ((opening.corners - wall.corners[0]) @ axes[row]).T
+            bottom = -np.inf if opening.kind == "doorway" else z.min()
+            hole = np.array([[x.min(), -np.inf, bottom], [x.max(), np.inf, z.max()]]).clip(*span)
+            holes |= {opening.id: hole} if (hole[1] > hole[0]).all() else {}
+        boxes = _without(span, list(holes.values()), _THINNEST * metre)
+        solids.append(SolidWall(wall.id, wall.corners[0], axes[row], boxes, holes))
     return solids
+
+
+def openings_by_wall(scene: Scene) -> dict[int, list[Opening]]:
+    """For each wall's id, its own openings and those of the walls on the other face of its partition."""
+    own: dict[int, list[Opening]] = {wall.id: [] for wall in scene.walls}
+    for opening in scene.openings:
+        for wall_id in own.keys() & opening.walls:
+            own[wall_id].append(opening)
+    found = {wall_id: list(openings) for wall_id, openings in own.items()}
+    for wall in scene.walls:  # A long wall names only one of the walls behind it, but each of those names it.
+        if wall.back in own:
+            found[wall.id] += own[wall.back]
+            found[wall.back] += own[wall.id]
+    return {wall_id: list(dict.fromkeys(openings)) for wall_id, openings in found.items()}
+
+
+def hole_corners(walls: list[SolidWall]) -> dict[int, list[np.ndarray]]:
+    """For each opening's id, the corners [8, 3] of what it takes out of each wall, in the scene's frame."""
+    found: dict[int, list[np.ndarray]] = {}
+    for wall in walls:
+        for opening_id, hole in wall.holes.items():
+            found.setdefault(opening_id, []).append(wall.in_scene(span_corners(hole)))
+    return found
 
 
 def floor_triangles(floor: np.ndarray, up: np.ndarray) -> np.ndarray:
@@ -132,18 +150,14 @@ def _thickness(wall: Wall, back: Wall | None, metre: float) -> float:
     return max(float((long.corners[0] - short.corners.mean(0)) @ long.normal) / 2, _THINNEST * metre)
 
 
-Rectangle = tuple[float, float, float, float]  # left, right, bottom, top
-
-
-def _without(whole: Rectangle, cuts: list[Rectangle], least: float) -> list[Rectangle]:
-    """What `cuts` leave of `whole`, in upright strips. Pieces narrower or lower than `least` are dropped."""
-    start, end, floor, ceiling = whole
-    edges = sorted({start, end, *(x for cut in cuts for x in cut[:2] if start < x < end)})
-    pieces = []
-    for left, right in pairwise(edges):
-        gaps, bottom = sorted(cut[2:] for cut in cuts if cut[0] < (left + right) / 2 < cut[1]), floor
+def _without(whole: np.ndarray, holes: list[np.ndarray], least: float) -> np.ndarray:
+    """The boxes [K, 2, 3] that `holes` [2, 3] leave of `whole` [2, 3], in strips of at least `least`."""
+    (start, front, floor), (end, back, ceiling) = whole.tolist()
+    cuts, pieces = [hole[:, ::2].tolist() for hole in holes], []
+    for left, right in pairwise(sorted({start, end, *(x for cut in cuts for x, _ in cut)})):
+        gaps, bottom = sorted((z0, z1) for (x0, z0), (x1, z1) in cuts if x0 < (left + right) / 2 < x1), floor
         for low, high in [*gaps, (ceiling, ceiling)]:
-            if min(right - left, (top := min(low, ceiling)) - bottom) >= least:
-                pieces.append((left, right, bottom, top))
+            if min(right - left, low - bottom) >= least:
+                pieces.append([[left, front, bottom], [right, back, low]])
             bottom = max(bottom, high)
-    return pieces
+    return np.reshape(pieces, (-1, 2, 3))

@@ -11,9 +11,10 @@ from pointscene_core.assemble.floor_plan import FREE, OCCUPIED, RESOLUTION, Floo
 from pointscene_core.errors import InputError, Setting
 from pointscene_core.geometry.boxes import object_rows, turn_about_z, yaw_quaternions
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
+from pointscene_core.geometry.solids import openings_by_wall
 from pointscene_core.geometry.storeys import ground_under, one_storey, storey_of_box
 from pointscene_core.geometry.walls import wall_coordinates, wall_lengths, wall_normals, wall_rows
-from pointscene_core.scene import IN_WALL, OPENINGS, Scene, SceneObject
+from pointscene_core.scene import IN_WALL, Scene, SceneObject
 
 REACH = 1.0  # metres from the robot's rim to the object's footprint, at most
 MAX_RADIUS = 5.0  # metres
@@ -123,8 +124,10 @@ def _boxes_without_points(storey: Scene, ground: float) -> np.ndarray:
 
 def _in_sight(places: np.ndarray, item: SceneObject, storey: Scene) -> np.ndarray:
     """Whether each of `places` [n, 3] sees an object at the origin, past walls and through passable doorways."""
-    own = {item.wall, *(wall.back for wall in storey.walls if wall.id == item.wall)} if item.label in OPENINGS else ()
-    walls = [wall for wall in storey.walls if wall.id not in own]
+    walls, openings = list(storey.walls), openings_by_wall(storey)
+    if item.wall is not None:  # A door or window is seen from both sides of its partition.
+        own = {item.wall, *(wall.back for wall in walls if wall.id == item.wall)}
+        walls = [wall for wall in walls if wall.id not in own and wall.back != item.wall]
     rows, target = wall_rows(walls), np.zeros(2)
     along, before = wall_coordinates(rows, np.zeros((len(rows), 2)))
     offsets = np.where((along > 0) & (along < wall_lengths(rows)), np.abs(before), np.inf)
@@ -132,10 +135,9 @@ def _in_sight(places: np.ndarray, item: SceneObject, storey: Scene) -> np.ndarra
         target = wall_normals(rows)[nearest, :2] * (1e-3 - before[nearest])
 
     faces = shapely.linestrings(rows[:, :4].reshape(-1, 2, 2))
-    for doorway in (opening for opening in storey.openings if opening.passable):
-        passage = shapely.LineString(doorway.corners[:2, :2]).buffer(REACH, cap_style="flat")
-        cut = [row for row, wall in enumerate(walls) if {wall.id, wall.back} & set(doorway.walls)]
-        faces[cut] = shapely.difference(faces[cut], passage)
+    for row, wall in enumerate(walls):
+        for doorway in (opening for opening in openings[wall.id] if opening.passable):
+            faces[row] -= shapely.LineString(doorway.corners[:2, :2]).buffer(REACH, cap_style="flat")
     shapely.prepare(barrier := shapely.multilinestrings(shapely.get_parts(faces[~shapely.is_empty(faces)])))
     lines = shapely.linestrings(np.stack([places[:, :2], np.broadcast_to(target, (len(places), 2))], axis=1))
     return ~shapely.intersects(barrier, lines)
@@ -169,7 +171,8 @@ def _access_costs(
 
 def _spread_out(places: np.ndarray, costs: np.ndarray) -> list[int]:
     """The rows of the cheapest places, of which no two are nearer than `SPACING`."""
-    left, chosen = np.argsort(costs, kind="stable"), []
+    left = np.argsort(costs, kind="stable")
+    chosen: list[int] = []
     while len(left) and len(chosen) < MOST_POSES:
         chosen.append(int(left[0]))
         left = left[np.linalg.norm(places[left] - places[left[0]], axis=1) >= SPACING]

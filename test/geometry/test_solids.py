@@ -32,6 +32,13 @@ def test_overlapping_openings_are_cut_once_and_through_both_faces():
         assert before - after == pytest.approx(0.1 * (2 + 0.7 - 0.1))
 
 
+def test_a_doorway_goes_through_a_long_wall_that_names_another_as_its_back():
+    scene = flat()
+    walls = tuple(replace(wall, back=None) if wall.id == 12 else wall for wall in scene.walls)
+    cut = solid_walls(replace(scene, walls=walls, openings=(replace(scene.openings[0], walls=(18,)),)))
+    assert [wall.id for wall in cut if DOORWAY in wall.holes] == [12, 18]
+
+
 def test_a_floor_that_is_not_convex_is_filled_and_faces_up():
     outline = np.array([[0, 0, 0], [4, 0, 0], [4, 1, 0], [1, 1, 0], [1, 3, 0], [0, 3, 0.0]])
     tilt = FRAMES["tilted"]

@@ -3,16 +3,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 import trimesh
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from flat import FRAMES, flat
 from pointscene_core import InputError, read_cloud, read_scene, save_scene
 from pointscene_core.geometry.similarity import Similarity, move_scene
 from pointscene_core.geometry.walls import walls_from_rows
 from pointscene_core.io.writers import save
 from pointscene_core.io.writers.colors import label_color
 from pointscene_core.io.writers.scene_json import scene_json
+from pointscene_core.io.writers.sheet import INK, PAPER, Sheet, mix
 from pointscene_core.io.writers.summary import summary
 from pointscene_core.scene import Mesh, Report, Room, Scene, SceneObject
 
@@ -66,6 +69,23 @@ def test_the_glb_is_y_up_and_in_metres(scene, tmp_path, tilt):
     assert world.geometry[name].volume == pytest.approx(0.5 * 0.6 * 0.9)
 
 
+@pytest.mark.parametrize("frame", ["level", "y_up", "cm"])
+def test_the_glb_has_floors_obstacles_and_thick_walls_with_holes(tmp_path, frame):
+    save_scene(move_scene(flat(), FRAMES[frame]), tmp_path)
+    world = trimesh.load(tmp_path / "scene.glb")
+
+    def solid(name):
+        pose, geometry = world.graph[name]
+        pose = pose * (1, 1, 1, 0) + np.diag([0, 0, 0, 1])
+        return world.geometry[geometry].copy().apply_transform(pose)
+
+    assert solid("wall_12").volume == pytest.approx(0.1 * (4.2 * 2.5 - 1 * 2), rel=1e-4)
+    assert solid("wall_13").volume == pytest.approx(0.1 * (4.2 * 2.5 - 2 * 1), rel=1e-4)
+    assert solid("obstacle_41").extents == pytest.approx([0.6, 0.5, 0.4])
+    for name, area in {"floor_21": 16, "floor_22": 11.2, "floor_31": 0.2}.items():
+        assert solid(name).area == pytest.approx(area, rel=1e-4) and solid(name).face_normals[:, 1].min() > 0.999
+
+
 def test_a_class_named_box_keeps_its_mesh_and_its_edges(scene, tmp_path):
     save_scene(replace(scene, objects=(replace(scene.objects[0], label="box"),)), tmp_path)
     world = trimesh.load(tmp_path / "scene.glb")
@@ -83,9 +103,55 @@ def test_the_ply_labels_each_point_and_keeps_odd_labels_as_text(scene, tmp_path)
 
 def test_the_plan_shows_the_chair_on_the_left_and_the_door_on_the_right(scene, tmp_path):
     save_scene(scene, tmp_path)
-    pixels = np.asarray(Image.open(tmp_path / "plan.png"), int)[:-120]
-    chair, door = ((np.abs(pixels - label_color(name)).max(2) < 12).nonzero()[1] for name in ("chair", "door"))
+    pixels = np.asarray(Image.open(tmp_path / "plan.png").convert("RGB"), int)[:-70]
+    fronts = (mix(label_color(name), INK, 0.25) for name in ("chair", "door"))
+    chair, door = ((np.abs(pixels - front).max(2) < 12).nonzero()[1] for front in fronts)
     assert np.median(chair) < 0.35 * pixels.shape[1] and np.median(door) > 0.85 * pixels.shape[1]
+
+
+def test_the_plan_opens_the_partition_at_its_doorway(tmp_path):
+    save_scene(flat(), tmp_path)
+    pixels = np.asarray(Image.open(tmp_path / "plan.png").convert("RGB"), int)[50:-100]
+    ink = pixels.max(2) < 70
+    rows, columns = np.flatnonzero(ink.mean(1) > 0.4), np.flatnonzero(ink.mean(0) > 0.6)
+    scale = (columns[-1] - columns[0]) / 7.2
+
+    def color(x, y):
+        return pixels[round(rows[-1] - (y + 0.1) * scale), round(columns[0] + (x + 0.1) * scale)]
+
+    assert color(4.1, 3).max() < 70 and color(4.1, 0.5).max() < 70
+    assert color(4.05, 1.5).min() > 150 and color(4.05, 1.5).argmax() == 1  # green, for passable
+    kitchen, bedroom, obstacle = color(0.2, 0.2), color(6.8, 0.2), color(6, 1)
+    assert np.abs(kitchen - bedroom).max() > 10 and obstacle.sum() < bedroom.sum() - 20
+
+
+def test_a_label_is_written_on_what_it_names_or_not_at_all(tmp_path, monkeypatch):
+    written, write = {}, Sheet.write
+
+    def noting(sheet, text, places, *more):
+        done = write(sheet, text, places[:1], *more)
+        written.update({text: places[0]} if done else {})
+        return done
+
+    monkeypatch.setattr(Sheet, "write", noting)
+    table, chair, *_ = flat().objects
+    save_scene(replace(flat(), objects=(table, chair, replace(chair, id=3, center=table.center))), tmp_path)
+    assert written["table 1"] == pytest.approx([2, 2]) and written["chair 2"] == pytest.approx([2, 1.44])
+    assert not {"chair 3", "chair\n3", "3"} & set(written)  # it is wholly under the table
+    assert written["kitchen 21\n16.0 sq m"][0] < 4 < written["bedroom 22\n11.2 sq m"][0] and "doorway 31" in written
+
+
+@pytest.mark.parametrize("corners", [3, 4])
+def test_a_shape_is_painted_over_its_own_area_and_clipped_at_the_sheet(corners):
+    angles = np.sort(np.random.default_rng(corners).uniform(0, 2 * np.pi, corners))
+    polygon = np.column_stack([np.cos(angles), np.sin(angles)])
+    for outline in (polygon, polygon[::-1]):
+        sheet = Sheet(np.full(2, -1.0), np.full(2, 1.0), 100, 0)
+        sheet.fill(np.array([outline, outline + 1e12, outline - 1e12]), (0, 0, 0))
+        painted = (1 - np.asarray(sheet.finished())[..., 0] / PAPER[0]).sum()
+        assert painted == pytest.approx(shapely.Polygon(polygon).area * 100**2, rel=0.005)
+    sheet.fill((outline - outline.mean(0)) * 1e4, (1, 2, 3))
+    assert (np.asarray(sheet.finished()) == (1, 2, 3)).all()
 
 
 def test_an_empty_scene_is_saved_with_its_reason(tmp_path):

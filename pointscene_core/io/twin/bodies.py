@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from scipy.spatial import ConvexHull, QhullError
 
-from pointscene_core.geometry.boxes import UNIT_CORNERS, object_rows, turn_about_z
+from pointscene_core.geometry.boxes import object_rows, span_corners, turn_about_z
 from pointscene_core.geometry.solids import WALL_THICKNESS, SolidWall, area_triangles
 from pointscene_core.io.writers.colors import FLOOR, OBSTACLE, WALL, Color, label_color
 from pointscene_core.scene import Mesh, Obstacle, Scene, SceneObject
@@ -45,8 +45,7 @@ class Body:
 
     def solids(self) -> list[np.ndarray]:
         """The vertices [V, 3] of each box and convex, in the world."""
-        corners = [(low + high) / 2 + UNIT_CORNERS * (high - low) for low, high in self.boxes]
-        own = [*corners, *(convex.vertices for convex in self.convexes)]
+        own = [*span_corners(self.boxes), *(convex.vertices for convex in self.convexes)]
         return [turn_about_z(vertices, self.yaw) + self.position for vertices in own]
 
 

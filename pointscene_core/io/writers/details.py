@@ -72,7 +72,7 @@ def _paired(scene: Scene, arrays: dict[str, np.ndarray], header: dict[str, Any])
     if not (_same(_frame(scene), arrays["frame"]) and (anchored or bare)):
         return scene
     footings = tuple(
-        Footing(**{name: arrays[f"storey{storey}.{name}"] for name in _FOOTING_ARRAYS}, **numbers)
+        Footing(**{name: arrays[f"storey{storey}.{name}"] for name in _FOOTING_ARRAYS} | numbers)
         for storey, numbers in enumerate(header["footings"])
     )
     instances = arrays["instances"] * np.isin(arrays["instances"], unmoved)

@@ -1,23 +1,20 @@
-"""scene.glb: points, boxes, walls, rooms and meshes as named nodes, in metres and y-up as glTF asks."""
+"""scene.glb: points, objects, walls, floors and obstacles as named nodes, in metres and y-up as glTF asks."""
 
 from dataclasses import replace
 
 import numpy as np
-import trimesh
-from scipy.spatial.transform import Rotation
-from trimesh.exchange.gltf import export_glb
-from trimesh.path.entities import Line
-from trimesh.visual.material import PBRMaterial
 
-from pointscene_core.geometry.boxes import EDGES, UNIT_CORNERS
+from pointscene_core.geometry.boxes import EDGES, FACES, UNIT_CORNERS, span_corners
 from pointscene_core.geometry.similarity import Similarity, move_scene, upright_rotation
-from pointscene_core.io.writers.colors import BACKGROUND, Color, label_color
+from pointscene_core.geometry.solids import floor_triangles, hole_corners, solid_walls
+from pointscene_core.io.writers.colors import BACKGROUND, FLOOR, OBSTACLE, WALL, Color, label_color
+from pointscene_core.io.writers.gltf_builder import LINES, TRIANGLES, GltfBuilder
 from pointscene_core.scene import Scene
 
 MOST_POINTS = 2_000_000  # viewers stall on more
 _Z_TO_Y = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -1.0, 0.0]])
-_WALL: Color = (226, 221, 211)
 _OUTLINE: Color = (60, 64, 72)
+_OBSTACLE_OPACITY = 0.25
 
 
 def scene_glb(scene: Scene) -> bytes:
@@ -28,51 +25,49 @@ def scene_glb(scene: Scene) -> bytes:
     scene = move_scene(
         scene, Similarity(np.rint(_Z_TO_Y @ upright_rotation(nearest_axis)), scale=scene.metres_per_unit)
     )
-    world = trimesh.Scene()
-
-    def add(name: str, geometry: trimesh.parent.Geometry, origin: np.ndarray, turn: np.ndarray | None = None) -> None:
-        pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = np.eye(3) if turn is None else Rotation.from_quat(turn).as_matrix(), origin
-        world.add_geometry(geometry, node_name=name, geom_name=name, transform=pose)
-
+    file = GltfBuilder()
     if len(scene.points):
-        colors = np.broadcast_to(BACKGROUND, scene.points.shape) if scene.colors is None else scene.colors
-        linear = (_linear(colors) * 255).round().astype(np.uint8)
-        add("points", trimesh.PointCloud(scene.points - scene.points[0], linear), scene.points[0])
+        colors = np.array(BACKGROUND) if scene.colors is None else scene.colors
+        cloud = file.add_cloud("points", scene.points - scene.points[0], colors)
+        file.add_node("points", cloud, translation=scene.points[0])
+    _add_things(file, scene)
+    _add_building(file, scene)
+    return file.finished()
+
+
+def _add_things(file: GltfBuilder, scene: Scene) -> None:
     for item in scene.objects:
-        color = label_color(item.label)
+        color, pose = label_color(item.label), {"translation": item.center, "rotation": item.rotation}
         name = f"box_{item.id}" + "_edges" * (item.label == "box")  # that class's mesh has the plain name
-        add(name, _lines(UNIT_CORNERS * item.size, EDGES, color), item.center, item.rotation)
-        if item.mesh is not None:
-            add(
-                f"{item.label}_{item.id}",
-                _solid(item.mesh.vertices, item.mesh.faces, color),
-                item.center,
-                item.rotation,
-            )
-    for wall in scene.walls:  # one-sided, so that a viewer outside sees into the room
-        quad = _solid(wall.corners - wall.corners[0], np.array([[0, 1, 2], [0, 2, 3]]), _WALL)
-        add(f"wall_{wall.id}", quad, wall.corners[0])
+        file.add_node(name, file.add_mesh(name, LINES, UNIT_CORNERS * item.size, EDGES, color), **pose)
+        if item.mesh is not None and len(item.mesh.faces):
+            name = f"{item.label}_{item.id}"
+            file.add_node(name, file.add_mesh(name, TRIANGLES, item.mesh.vertices, item.mesh.faces, color), **pose)
+    if scene.obstacles:
+        cube = file.add_mesh("obstacle", TRIANGLES, UNIT_CORNERS, FACES, OBSTACLE, _OBSTACLE_OPACITY)
+        for box in scene.obstacles:
+            file.add_node(f"obstacle_{box.id}", cube, translation=box.center, rotation=box.rotation, scale=box.size)
+
+
+def _add_building(file: GltfBuilder, scene: Scene) -> None:
+    def add(name: str, mode: int, places: np.ndarray, indices: np.ndarray, color: Color) -> None:
+        if len(indices):
+            places = places.reshape(-1, 3)
+            file.add_node(name, file.add_mesh(name, mode, places - places[0], indices, color), translation=places[0])
+
+    def add_triangles(name: str, triangles: np.ndarray, color: Color) -> None:
+        add(name, TRIANGLES, triangles, np.arange(3 * len(triangles)), color)
+
+    walls = solid_walls(scene)
+    for wall in walls:
+        faces = FACES + 8 * np.arange(len(wall.boxes))[:, None, None]
+        add(f"wall_{wall.id}", TRIANGLES, wall.in_scene(span_corners(wall.boxes)), faces, WALL)
+    holes = hole_corners(walls)
+    for doorway in (opening for opening in scene.openings if opening.kind == "doorway" and opening.id in holes):
+        add_triangles(f"floor_{doorway.id}", np.vstack([hole[FACES[:2, ::-1]] for hole in holes[doorway.id]]), FLOOR)
     for room in scene.rooms:
+        add_triangles(f"floor_{room.id}", floor_triangles(room.floor, scene.up), FLOOR)
         ring = np.arange(len(room.floor))
         edges = np.column_stack([ring, np.roll(ring, -1)])
-        corners = np.concatenate([room.floor, room.ceiling]) - room.floor[0]
-        add(f"room_{room.id}", _lines(corners, np.concatenate([edges, edges + len(ring)]), _OUTLINE), room.floor[0])
-    return export_glb(world, include_normals=False)
-
-
-def _linear(colors: np.ndarray | Color) -> np.ndarray:
-    """glTF's colours are linear, from 0 to 1."""
-    return (np.asarray(colors, np.float32) / 255) ** 2.2
-
-
-def _solid(vertices: np.ndarray, faces: np.ndarray, color: Color) -> trimesh.Trimesh:
-    material = PBRMaterial(baseColorFactor=np.append(_linear(color), 1.0), metallicFactor=0.0, roughnessFactor=0.8)
-    return trimesh.Trimesh(vertices, faces, visual=trimesh.visual.TextureVisuals(material=material), process=False)
-
-
-def _lines(vertices: np.ndarray, edges: np.ndarray, color: Color) -> trimesh.path.Path3D:
-    rgba = np.append(_linear(color) * 255, 255).round().astype(np.uint8)
-    lines = trimesh.path.Path3D([Line(edge) for edge in edges], vertices, process=False)
-    lines.colors = np.tile(rgba, (len(edges), 1))
-    return lines
+        outlines = np.concatenate([edges, edges + len(ring)])
+        add(f"room_{room.id}", LINES, np.concatenate([room.floor, room.ceiling]), outlines, _OUTLINE)
