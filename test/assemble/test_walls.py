@@ -9,9 +9,18 @@ from pointscene_core.assemble.tile import Tile
 from pointscene_core.assemble.walls.assignment import assign
 from pointscene_core.assemble.walls.graph import choose_walls
 from pointscene_core.assemble.walls.lines import Lines
+from pointscene_core.assemble.walls.partitions import find_backs, part_faces
+from pointscene_core.assemble.walls.untangling import untangle
 from pointscene_core.evaluation.metrics.layout import wall_f1
-from pointscene_core.geometry.boxes import turn_about_z
-from pointscene_core.geometry.walls import wall_corners, wall_directions, wall_lengths, wall_normals, wall_rows
+from pointscene_core.geometry.boxes import object_rows, turn_about_z
+from pointscene_core.geometry.walls import (
+    wall_coordinates,
+    wall_corners,
+    wall_directions,
+    wall_lengths,
+    wall_normals,
+    wall_rows,
+)
 from pointscene_core.models.detections import Detections
 from pointscene_core.prepare.columns import CELL, build_columns
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
@@ -175,6 +184,110 @@ def test_a_pillar_belongs_to_the_room_around_it():
     scene = assemble(points, found(*proposals(truth)))
     assert_walls(scene, truth)
     assert [len(room.walls) for room in scene.rooms] == [8]
+
+
+@pytest.mark.parametrize(("lean", "square"), [(0.05, True), (0.3, False)])
+def test_a_corner_is_made_square_only_where_the_points_allow(lean, square):
+    polygon = turn_about_z(np.array([(0, 0), (5, 0), (5 + lean, 4), (0, 4)]), 0.4)
+    scene = assemble(scan(polygon), found(*proposals(rows_of(polygon))))
+    assert_walls(scene, rows_of(polygon), 0.05)
+    normals = np.array([wall.normal for wall in scene.walls])
+    assert (np.abs(normals @ normals.T) < 1e-9).sum() == (8 if square else 4)
+
+
+@pytest.mark.parametrize("thickness", [0.0, 0.12, 0.3])
+def test_the_faces_of_a_partition_name_each_other_and_stand_back_to_back(thickness):
+    left, right = [(0, 0), (3, 0), (3, 4), (0, 4)], [(3 + thickness, 0), (7, 0), (7, 4), (3 + thickness, 4)]
+    truth = np.concatenate([rows_of(left), rows_of(right)])
+    scene = assemble(np.concatenate([scan(left), scan(right)]), found(*proposals(truth)))
+    a, b = (wall for wall in scene.walls if wall.back is not None)
+    assert (a.back, b.back) == (b.id, a.id)
+    depth = (a.corners[0] - b.corners) @ a.normal
+    assert (depth > 0).all() and depth == pytest.approx(thickness, abs=0.04)
+
+
+def test_a_corridors_wall_is_the_back_of_each_room_and_a_pillar_has_none():
+    walls = np.array([[0, 0, 9, 0], [3, -0.1, 0, -0.1], [9, -0.1, 3.1, -0.1]])
+    pillar = rows_of([(2, 2), (2, 2.4), (2.4, 2.4), (2.4, 2)])[:, :4]
+    assert find_backs(np.concatenate([walls, pillar])) == [2, 0, 0, None, None, None, None]
+
+
+def test_a_face_that_runs_through_the_other_is_laid_behind_it():
+    rows = part_faces(np.array([[0, 0, 9, 0], [6, 0.08, 1, -0.04]]))
+    np.testing.assert_allclose(rows, [[0, 0, 9, 0], [6, -0.01, 1, -0.01]])
+
+
+def test_an_overshoot_and_a_double_are_cut_off_and_their_loop_opens_there():
+    loop = rows_of(RECTANGLE)[:, :4]
+    walls, chains = untangle(np.vstack([loop, [2, 2, 2, 4.3], [-3, 0.2, 3, 0.2]]), [[0, 1, 2, 3], [4], [5]])
+    np.testing.assert_allclose(walls[chains[0]], [[3, 0, 5, 0], *loop[1:3], [0, 4, 0, 0.2]])
+    np.testing.assert_allclose(walls[chains[1]], [[2, 2, 2, 4]])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_walls_cross_after_untangling(seed):
+    walls, chains = untangle(np.random.default_rng(seed).uniform(0, 6, (12, 4)), [[k] for k in range(12)])
+    a, b = (walls[k] for k in np.triu_indices(len(walls), 1))
+
+    def straddles(p, q):
+        return wall_coordinates(p, q[:, :2])[1] * wall_coordinates(p, q[:, 2:])[1] < -1e-5
+
+    assert len(walls) > 6 and not (straddles(a, b) & straddles(b, a)).any()
+    assert [k for chain in chains for k in chain] == list(range(len(walls)))
+
+
+@pytest.mark.parametrize(("opening", "faces"), [(1.0, 2), (2.0, 2), (6.0, 4)])
+def test_a_sure_proposal_spans_a_doorway_but_not_metres_of_open_floor(opening, faces):
+    hall = [(0, 0), (8, 0), (8, 10), (0, 10)]
+    line = rows_of([(4, 0), (4, 10)])
+    stubs = surfaces(line[:1])
+    points = np.concatenate([scan(hall), stubs[abs(stubs[:, 1] - 5) > opening / 2]])
+    rows = wall_rows(assemble(points, found(*proposals(np.concatenate([rows_of(hall), line])))).walls)
+    between = rows[(abs(rows[:, [0, 2]] - 4) < 0.1).all(1)]
+    assert len(between) == faces
+    assert wall_lengths(between).sum() == pytest.approx(20 if faces == 2 else 8, abs=0.6)
+
+
+@pytest.mark.parametrize(("floor_seen", "end"), [(False, 4.0), (True, 2.2)])
+def test_a_wall_runs_on_to_the_next_through_a_shadow_but_not_over_floor(floor_seen, end):
+    partition = np.array([[2.5, 0, 2.5, 2.2, 0, HEIGHT]])
+    points = scan(RECTANGLE)
+    x, y, _ = points.T
+    points = np.concatenate([points[floor_seen | (abs(x - 2.5) > 0.5) | (abs(y - 3.05) > 0.85)], surfaces(partition)])
+    rows = wall_rows(assemble(points, found(*proposals(np.concatenate([rows_of(RECTANGLE), partition])))).walls)
+    assert rows[(abs(rows[:, [0, 2]] - 2.5) < 0.1).all(1)][:, [1, 3]].max() == pytest.approx(end, abs=0.25)
+
+
+def test_a_wall_on_a_landing_above_head_height_is_not_this_storeys():
+    points = scan(RECTANGLE, 3.0, ceiling=False)
+    points = points[(points[:, 0] < 3.8) | (points[:, 2] > 1.9)]
+    landing = scan([(3.8, 0), (5, 0), (5, 4), (3.8, 4)], 0.1, ceiling=False)
+    points = np.concatenate([points, landing[landing[:, 2] < 0.02] + (0, 0, 1.9)])
+    rows = wall_rows(assemble(points, found(*proposals(rows_of(RECTANGLE, 3.0)))).walls)
+    assert len(rows) == 3 and rows[:, [0, 2]].max() < 4.3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_and_stray_proposals_at_the_corners_change_no_wall(seed):
+    rng = np.random.default_rng(seed)
+    points = scan(RECTANGLE)
+    points = points[rng.random(len(points)) > 0.03]
+    walls, scores = proposals(rows_of(RECTANGLE), seed)
+    strays = rows_of([(-1, 1.2), (1.2, -1), (3.8, -1), (6, 1.2), (6, 2.8), (3.8, 5), (1.2, 5), (-1, 2.8)])[::2]
+    strays[:, :4] += rng.normal(0, 0.05, (4, 4))
+    detections = found(np.vstack([walls, strays]), np.append(scores, rng.uniform(0.3, 0.7, 4)))
+    assert_walls(assemble(points + rng.normal(0, 0.003, points.shape), detections), rows_of(RECTANGLE), 0.02)
+
+
+def test_a_shut_door_is_seated_in_its_wall_and_an_open_one_stays():
+    shut, ajar = [0.35, 0.12, 1.0, 0.1, 0.9, 2.0, np.pi / 2 + 0.1], [3, 0.25, 1.0, 0.1, 0.9, 2.0, np.pi / 2 + 0.5]
+    leaf = surfaces(np.array([[2.6, 0.03, 3.4, 0.47, 0, 2.0]]))
+    detections = found(*proposals(rows_of(RECTANGLE)), [shut, ajar])
+    leaves = np.concatenate([leaf, surfaces(np.array([[0.1, 0.09, 0.8, 0.09, 0, 2.0]]))])
+    boxes = object_rows(assemble(np.concatenate([scan(RECTANGLE), leaves]), detections, "door").objects)
+    seated, left = boxes[boxes[:, 0].argsort()]
+    np.testing.assert_allclose(seated, [0.45, 0.05, 1.0, 0.1, 0.9, 2.0, np.pi / 2], atol=0.02)
+    np.testing.assert_allclose(left, ajar, atol=1e-6)
 
 
 def test_a_bent_corridor_of_many_tiles_has_four_walls():

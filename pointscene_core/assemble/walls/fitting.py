@@ -1,6 +1,6 @@
 """Moving a rough wall sideways and turning it until it lies on the scanned surface."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,8 +16,7 @@ _BIN = 0.025
 _SIDEWAYS, _BINS = round(SEARCH / CELL), 2 * round(SEARCH / _BIN) + 1
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(NamedTuple):
     """Walls `rows` [W, 4] (start, end) with their `support` [W], which is about 1 for each square metre of surface.
 
     That surface has its middle `pivot` [W] metres from the start, and a standard deviation `extent` [W] along the wall.

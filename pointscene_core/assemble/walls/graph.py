@@ -10,14 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointscene_core.assemble.walls.assignment import assign
-from pointscene_core.assemble.walls.lines import COST, REACH, SAME_DIRECTION, Lines
+from pointscene_core.assemble.walls.lines import COST, REACH, REFUTED, SAME_DIRECTION, Lines
+from pointscene_core.assemble.walls.squaring import NEARLY_SQUARE
 from pointscene_core.geometry.pairs import near_pairs, near_pairs_between
 from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths, wall_normals
 from pointscene_core.prepare.columns import CELL
 
-# In the units of `Lines.worth` times metres. Corners that are not square cost more, sharp ones most.
-LOOSE_END, CORNER, JOG, THROUGH = 0.3, 0.06, 0.25, 0.1
-SURE = 0.6  # the belief in a wall that another should not pass through
+# In the units of `Lines.worth` times metres. An odd corner is one that is not square.
+LOOSE_END, CORNER, ODD_CORNER, JOG, THROUGH = 0.3, 0.07, 0.25, 0.18, 0.1
+SURE = 0.6  # the belief from which a wall is not in doubt
 JOG_SLACK = 0.4  # metres by which the ends that a jog joins may miss each other along their lines
 INSET = 0.01  # metres into their rooms at which lines are crossed, so a thin partition's faces come in the right order
 _FOOT = 4  # steps from a crossing at which that belief is read
@@ -51,7 +52,7 @@ def choose_walls(lines: Lines) -> Stretches:
     straight = np.flatnonzero(line[2:] == line[:-2])
     a, b = rank[corners]
     turn = (directions[line[a]] * directions[line[b]]).sum(1)
-    corner_costs = np.where(np.abs(turn) < 0.3, CORNER, np.where(turn > 0, 2 * CORNER, CORNER - turn * LOOSE_END))
+    corner_costs = np.where(np.abs(turn) < np.sin(NEARLY_SQUARE), CORNER, ODD_CORNER)
     blocked = np.zeros(len(cuts))  # going straight on through the foot of a wall that stands in the room
     side = np.sign(directions[line[a], 0] * directions[line[b], 1] - directions[line[a], 1] * directions[line[b], 0])
     blocked[a] = THROUGH * (lines.belief.take((cuts[b] + side * _FOOT).astype(int), mode="clip") > SURE)
@@ -102,4 +103,4 @@ def _jogs(
     gap = places[j] - places[i]
     parallel = np.abs((directions[i] * directions[j]).sum(1)) > SAME_DIRECTION
     usable = parallel & (line[i] != line[j]) & (np.abs((gap * directions[i]).sum(1)) < JOG_SLACK)
-    return i[usable], j[usable], JOG + COST * np.hypot(*gap[usable].T)
+    return i[usable], j[usable], JOG + (COST + REFUTED) * np.hypot(*gap[usable].T)

@@ -13,11 +13,13 @@ REACH = 1.5  # metres by which a line may be extended to a corner
 SAME_LINE = 0.12  # metres: a smaller step between two pieces is a bump in one wall
 SAME_DIRECTION = np.cos(np.radians(20))
 SOLID_SUPPORT = 1.0  # a piece with less joins a line, but cannot tie two lines together
+WIDEST_DOORWAY = 2.5  # metres of clear floor, without a lintel, over which the network may still say that a wall runs
 END_BLUR = 0.15  # metres over which a proposal's vote fades to either side of its end
 
-# The worth of a metre of wall is the sum of these, each times its evidence, less the cost, and at most 1.
-COST = 0.42
-VOTED, VOTED_AND_PRESENT, WALLED = 0.45, 1.0, 0.8
+# The worth of a metre of wall is the sum of these, each times its evidence, less the costs. Hidden wall pays `COST`,
+# which a sure vote just outweighs. Where the points show that there is none, it pays `REFUTED` too.
+VOTED, VOTED_AND_PRESENT, WALLED = 0.35, 1.0, 0.65
+COST, REFUTED = 0.25, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +74,21 @@ def build_lines(columns: Columns, pieces: Pieces, height: float) -> Lines:
     directions = wall_directions(lines)
     places = lines.view(complex)[owner, 0] + directions.view(complex)[owner, 0] * ((step + 0.5) * CELL + 1j * offset)
     seen = survey(columns, places.view(float).reshape(-1, 2), directions, counts, height)
-    worth = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + WALLED * seen.walled - COST
-    return Lines(lines, first, np.minimum(worth, 1), 1 - (1 - vote) * (1 - 0.7 * seen.walled), top)
+    merit = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + WALLED * seen.walled
+    doorway = vote * (_length_around(seen.clear * (vote > 0), first, owner) < WIDEST_DOORWAY)
+    worth = merit * (1 - seen.aloft) - COST - REFUTED * np.maximum(seen.clear * (1 - doorway), seen.aloft)
+    return Lines(lines, first, worth, 1 - (1 - vote) * (1 - 0.7 * seen.walled), top)
+
+
+def _length_around(marked: np.ndarray, first: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """For each step, the metres of `marked` [S] steps on its `line` [S] within `WIDEST_DOORWAY` to either side."""
+    total, step, reach = np.append(0, marked.cumsum()), np.arange(len(marked)), round(WIDEST_DOORWAY / CELL)
+    return CELL * (total[np.minimum(step + reach, first[line + 1])] - total[np.maximum(step - reach, first[line])])
 
 
 def _collinear_groups(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """A line's number [P] for each piece, given in order of rising weight. The line with the best piece is 0."""
-    weak, strong = near_pairs(wall_bounds(rows, REACH / 2))
+    weak, strong = near_pairs(wall_bounds(rows, REACH))
     directions = wall_directions(rows)
     parallel = (directions[weak] * directions[strong]).sum(1) > SAME_DIRECTION
     weak, strong = weak[parallel], strong[parallel]

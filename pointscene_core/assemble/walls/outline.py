@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointscene_core.assemble.tile import Tile
-from pointscene_core.assemble.walls.evidence import spread, survey
+from pointscene_core.assemble.walls.ends import extend_ends
+from pointscene_core.assemble.walls.evidence import spread, survey_walls
 from pointscene_core.assemble.walls.fitting import fit_walls
-from pointscene_core.assemble.walls.graph import CORNER, choose_walls
+from pointscene_core.assemble.walls.graph import SURE, choose_walls
+from pointscene_core.assemble.walls.joining import join_walls
 from pointscene_core.assemble.walls.lines import Pieces, build_lines
 from pointscene_core.assemble.walls.partitions import part_faces
 from pointscene_core.assemble.walls.squaring import fit_squarely, square_up
-from pointscene_core.assemble.walls.untangling import untangle
-from pointscene_core.geometry.walls import wall_bounds, wall_crossings, wall_directions, wall_lengths
+from pointscene_core.assemble.walls.untangling import Span, cut, untangle
+from pointscene_core.geometry.walls import wall_bounds, wall_lengths
 from pointscene_core.prepare.columns import CELL, Columns
 from pointscene_core.prepare.tracing import tall_columns, trace_walls
 
@@ -21,9 +23,6 @@ MIN_PROPOSAL_SCORE = 0.3
 MAX_PROPOSAL_LENGTH = 30.0  # metres: far more than a tile
 PROPOSAL_ERROR, FIT_ERROR = 0.2, 0.06  # metres sideways: of the network's walls, and of those that were fitted once
 TRACED_SCORE = 0.35  # the vote of a long run of tall columns when no network proposes walls
-MIN_CHAIN_WORTH = 0.7  # about a metre of wall; a small loop has no loose ends to pay for
-CORNER_SHIFT = 0.4  # metres by which the last fit may move a corner
-CEILING_STEP = 0.6  # metres: joined walls whose tops differ by less get one top
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +45,10 @@ def find_walls(columns: Columns, tiles: Sequence[Tile]) -> Outline:
     lines = build_lines(columns, pieces, height)
     chosen = choose_walls(lines)
     rows = part_faces(square_up(fit_walls(columns, chosen.rows, FIT_ERROR)))
-
-    spans = [slice(int(start), int(end) + 1) for start, end in chosen.steps.tolist()]
-    scores = [float(lines.belief[span].mean()) for span in spans]
-    tops, roofed = _tops(columns, rows, [float(lines.top[span].max()) for span in spans], height)
-    _meet_at_corners(rows, chosen.following)
-
-    walls: list[list[float]] = []
-    chains = []
-    lengths = wall_lengths(rows).tolist()
-    for chain, closed in _chains(chosen.following.tolist()):
-        if sum(chosen.worth[k] - CORNER for k in chain) < MIN_CHAIN_WORTH:
-            continue
-        level = _usual_top([tops[k] for k in chain], [lengths[k] * (1.0 if roofed[k] else 0.2) for k in chain])
-        own = {k: tops[k] if roofed[k] and abs(tops[k] - level) > CEILING_STEP else level for k in chain}
-        joined = _with_jogs([[*rows[k].tolist(), 0.0, own[k], scores[k]] for k in chain], closed)
-        chains.append(list(range(len(walls), len(walls) + len(joined))))
-        walls += joined
-    table, chains = untangle(np.array(walls).reshape(-1, 7), chains)
+    table, chains = join_walls(columns, rows, chosen, lines, height)
+    table, chains = cut(table, chains, _unseen(columns, table, chains, height))
+    extend_ends(columns, table, chains, height)
+    table, chains = untangle(table, chains)
     return Outline(table[:, :6], table[:, 6], chains)
 
 
@@ -77,67 +62,19 @@ def _pieces(columns: Columns, tiles: Sequence[Tile], traced: np.ndarray) -> Piec
             lengths, near = wall_lengths(rows), tile.touches_core(wall_bounds(rows, PROPOSAL_ERROR))
             proposals.append(rows[near & (lengths > CELL) & (lengths < MAX_PROPOSAL_LENGTH)])
     rows = np.concatenate(proposals)
-    fitted, support = fit_squarely(columns, np.concatenate([rows[:, :4], traced]), PROPOSAL_ERROR)
+    fitted, support, _, _ = fit_squarely(columns, np.concatenate([rows[:, :4], traced]), PROPOSAL_ERROR)
     traced_scores = (0.0 if len(proposals) > 1 else TRACED_SCORE) * np.clip(wall_lengths(traced) - 0.5, 0, 1)
     return Pieces(fitted, support, np.append(rows[:, 6], traced_scores), np.append(rows[:, 5], np.zeros(len(traced))))
 
 
-def _tops(columns: Columns, rows: np.ndarray, proposed: list[float], height: float) -> tuple[list[float], list[bool]]:
-    """Each wall's top, and whether that is a scanned ceiling. Without one, the wall may be higher than its points."""
-    counts = (wall_lengths(rows) / CELL).astype(int) + 1
-    wall, step = spread(counts)
-    directions = wall_directions(rows)
-    seen = survey(columns, rows[wall, :2] + directions[wall] * (step * CELL)[:, None], directions, counts, height)
-    roofed = np.bincount(wall, (seen.ceiling > 0) & (seen.ceiling > seen.top - 0.2), len(rows)) > 0.4 * counts
-    heights = np.maximum(seen.top, seen.ceiling)
-    measured = heights[np.lexsort((heights, wall))][counts.cumsum() - 1 - counts // 4]
-    return np.where(roofed, measured, np.maximum(measured, proposed)).tolist(), roofed.tolist()
+def _unseen(columns: Columns, table: np.ndarray, chains: list[list[int]], height: float) -> dict[int, list[Span]]:
+    """The whole spans of the walls in `table` [W, 7] that the scan does not bear out.
 
-
-def _usual_top(tops: list[float], weights: list[float]) -> float:
-    """The upper tercile: beams, soffits and unscanned parts only ever lower a top."""
-    remaining = sum(weights) / 3
-    for top, weight in sorted(zip(tops, weights, strict=True), reverse=True):
-        if (remaining := remaining - weight) <= 0:
-            return top
-    return min(tops)
-
-
-def _meet_at_corners(rows: np.ndarray, following: np.ndarray) -> None:
-    """Move the ends of `rows` [W, 4] to where they cross the `following` walls; for a jog, to face each other."""
-    a = np.flatnonzero(following >= 0)
-    b = following[a]
-    directions = wall_directions(rows)
-    on_a, on_b = wall_crossings(rows[a], rows[b])
-    past_end = on_a - wall_lengths(rows)[a]
-    crossing = np.maximum(np.abs(past_end), np.abs(on_b)) < CORNER_SHIFT
-    half_gap = (rows[b, :2] - rows[a, 2:]) / 2
-    rows[a, 2:] += directions[a] * np.where(crossing, past_end, (half_gap * directions[a]).sum(1))[:, None]
-    facing = rows[b, :2] - directions[b] * (half_gap * directions[b]).sum(1)[:, None]
-    rows[b, :2] = np.where(crossing[:, None], rows[a, 2:], facing)
-
-
-def _chains(following: list[int]) -> list[tuple[list[int], bool]]:
-    """The paths and loops of a one-to-one `following`, each with whether it is a loop."""
-    followed = set(following)
-    chains = []
-    seen = {-1}
-    for start in sorted(range(len(following)), key=followed.__contains__):
-        chain, wall = [], start
-        while wall not in seen:
-            seen.add(wall)
-            chain.append(wall)
-            wall = following[wall]
-        if chain:
-            chains.append((chain, wall == start))
-    return chains
-
-
-def _with_jogs(walls: list[list[float]], closed: bool) -> list[list[float]]:
-    """A chain of rows with scores, with a wall added wherever one does not start where the last ended."""
-    joined = []
-    for wall, after in zip(walls, [*walls[1:], walls[0] if closed else None], strict=True):
-        joined.append(wall)
-        if after is not None and wall[2:4] != after[:2]:
-            joined.append([*wall[2:4], *after[:2], 0.0, max(wall[5], after[5]), min(wall[6], after[6]) / 2])
-    return joined
+    A wall needs something scanned before it, or else a surface and a sure score. A chain needs a surface somewhere.
+    """
+    seen, counts = survey_walls(columns, table, height)
+    wall = spread(counts)[0]
+    faced, present = (np.bincount(wall, values, len(table)) > 0 for values in (seen.faced, seen.present))
+    kept, shown = (faced | present & (table[:, 6] >= SURE)).tolist(), present.tolist()
+    bare = {k for chain in chains if not any(shown[k] for k in chain) for k in chain}
+    return {k: [(0.0, np.inf)] for k in range(len(table)) if k in bare or not kept[k]}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pointscene_core.assemble.walls.abreast import abreast
-from pointscene_core.geometry.walls import wall_directions
+from pointscene_core.geometry.walls import wall_directions, wall_lengths
 
 THINNEST, THICKEST = 0.01, 0.5  # metres: from a pane to a bearing wall
 NARROWEST_ROOM = 0.2  # metres: walls that face each other over less are one surface, fitted from both sides
@@ -16,7 +16,9 @@ def part_faces(rows: np.ndarray) -> np.ndarray:
     """
     rows = rows.copy()
     pairs = abreast(rows, THICKEST, opposed=True)
-    wrong = (pairs.before.max(1) > -THINNEST) & (pairs.before.min(1) < NARROWEST_ROOM)
+    foremost, shared = pairs.before.max(1), pairs.span[:, 1] - pairs.span[:, 0]
+    # Walls that only overlap at their ends, or meet in a wedge, are no partition.
+    wrong = (foremost > -THINNEST) & (foremost < NARROWEST_ROOM) & (shared > wall_lengths(rows)[pairs.shorter] / 4)
     moved = set()
     for long, short in zip(pairs.longer[wrong].tolist(), pairs.shorter[wrong].tolist(), strict=True):
         start, along = rows[long, :2].view(complex), wall_directions(rows[[long]]).view(complex)[0]

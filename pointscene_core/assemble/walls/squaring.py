@@ -7,31 +7,31 @@ import numpy as np
 from pointscene_core.assemble.walls.fitting import Fit, fit_walls
 from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_directions, wall_lengths
-from pointscene_core.prepare.columns import CELL, Columns
+from pointscene_core.prepare.columns import Columns
 
 NEARLY_SQUARE = np.radians(12)  # a wall that is farther from square was built so
-SQUARE_SUPPORT = 0.8  # the share of a candidate's surface that it must keep when it is turned square
-MAX_SHIFT = CELL / 2  # metres, root mean square, by which squaring may move a wall off its surface
-NEIGHBOURS = 1.0  # metres: walls this near are squared to each other, so that a map may bend with drift
+SQUARE_SUPPORT = 0.7  # the share of a candidate's surface that it must keep when it is turned square
+MAX_SHIFT = 0.03  # metres, root mean square, by which squaring may move a wall off its surface
+NEIGHBOURS = 2.5  # metres: walls this near are squared to each other, so that a map may bend with drift
 
 
-def fit_squarely(columns: Columns, walls: np.ndarray, trust: float) -> tuple[np.ndarray, np.ndarray]:
-    """Candidates `walls` [W, 4] fitted as by `fit_walls`, and their support [W].
+def fit_squarely(columns: Columns, walls: np.ndarray, trust: float) -> Fit:
+    """`walls` [W, 4] fitted as by `fit_walls`.
 
     A free fit can run askew from a wall to the furniture before it. So each is also tried along the storey's main
     directions, and stays there unless that loses much of its surface.
     """
     free = fit_walls(columns, walls, trust)
     if not free.support.any():
-        return free.rows, free.support
+        return free
     headings = _headings(free.rows)
     turns = _turns(headings, _main_heading(headings, free.support * free.extent))
     tried = np.flatnonzero(np.abs(turns) < NEARLY_SQUARE)
     square = fit_walls(columns, _turned(free, turns)[tried], trust, turn=False)
     better = square.support >= SQUARE_SUPPORT * free.support[tried]
-    rows, support = free.rows.copy(), free.support.copy()
-    rows[tried[better]], support[tried[better]] = square.rows[better], square.support[better]
-    return rows, support
+    for field, squared in zip(free, square, strict=True):
+        field[tried[better]] = squared[better]
+    return free
 
 
 def square_up(fit: Fit) -> np.ndarray:
@@ -54,9 +54,7 @@ def square_up(fit: Fit) -> np.ndarray:
         group, total = [seed], votes[seed]
         for wall in group:  # which grows meanwhile
             for other in neighbours[wall]:
-                if other in free and abs(cmath.phase((total + votes[other]) / votes[other])) / 4 < slack[other] / (
-                    1 + abs(votes[other] / total)
-                ):
+                if other in free and abs(cmath.phase(total / votes[other])) / 4 < slack[other]:
                     free.remove(other)
                     group.append(other)
                     total += votes[other]
@@ -75,7 +73,7 @@ def _turns(headings: np.ndarray, targets: np.ndarray | complex) -> np.ndarray:
 
 
 def _main_heading(headings: np.ndarray, weights: np.ndarray) -> complex:
-    """The mode, by mean shift from the best degree."""
+    """The weighted mean of the headings around the most common degree."""
     degrees = np.bincount(np.rint(np.angle(headings, deg=True) / 4).astype(int) % 90, weights, 90)
     best = np.radians(np.argmax(degrees + np.roll(degrees, 1) + np.roll(degrees, -1)))
     near = np.abs(_turns(headings, np.exp(4j * best))) < np.radians(2)

@@ -12,17 +12,17 @@ from pointscene_core.geometry.pairs import near_pairs
 from pointscene_core.geometry.walls import wall_bounds, wall_directions, wall_lengths
 
 DOUBLE = 0.3  # metres: no room fits between walls that are this near and face the same way
-LEAST_REST = 0.3  # metres: a shorter loose piece that a cut leaves is an overshoot
+LEAST_REST = 0.3  # metres of wall that are worth leaving between two cuts
+OVERSHOOT = 0.6  # metres: a wall that runs farther past another really goes on there
 _TOUCH = 1e-6  # metres
 
-Span = tuple[float, float]
+Span = tuple[float, float]  # metres from a wall's start
 
 
 def untangle(walls: np.ndarray, chains: list[list[int]]) -> tuple[np.ndarray, list[list[int]]]:
     """`walls` [W, 4 or more] and their `chains`, with no wall doubling or crossing another. A cut breaks a chain."""
     for find_cuts in (_doubles, _crossings):
-        if cuts := find_cuts(walls):
-            walls, chains = _cut(walls, chains, cuts)
+        walls, chains = cut(walls, chains, find_cuts(walls))
     return walls, chains
 
 
@@ -35,7 +35,7 @@ def _doubles(walls: np.ndarray) -> dict[int, list[Span]]:
 
 
 def _crossings(walls: np.ndarray) -> dict[int, list[Span]]:
-    """Of two walls that cross, the one that reaches less far behind the other loses that part."""
+    """Where two walls cross, the shortest of the four arms goes. If all are long, the shorter wall is split there."""
     a, b = near_pairs(wall_bounds(walls))
     starts, ends = walls[:, 0] + 1j * walls[:, 1], walls[:, 2] + 1j * walls[:, 3]
     lengths, along = wall_lengths(walls), wall_directions(walls).view(complex)[:, 0].conj()
@@ -49,7 +49,7 @@ def _crossings(walls: np.ndarray) -> dict[int, list[Span]]:
             at = lengths[k] * before / (before - after)
             options += [(at, k, (0.0, at)), (lengths[k] - at, k, (at, lengths[k]))]
         lost, k, span = min(options)
-        if lost > 2 * LEAST_REST:  # both go well past: the shorter is only interrupted
+        if lost > OVERSHOOT:
             k = min(wall[:, pair].tolist(), key=lengths.__getitem__)
             at = next(span[1] for _, own, span in options if own == k)
             span = (at - _TOUCH, at + _TOUCH)
@@ -57,7 +57,10 @@ def _crossings(walls: np.ndarray) -> dict[int, list[Span]]:
     return cuts
 
 
-def _cut(walls: np.ndarray, chains: list[list[int]], cuts: dict[int, list[Span]]) -> tuple[np.ndarray, list[list[int]]]:
+def cut(walls: np.ndarray, chains: list[list[int]], cuts: dict[int, list[Span]]) -> tuple[np.ndarray, list[list[int]]]:
+    """`walls` and their `chains` without the spans, in metres from its start, that `cuts` lists for a wall."""
+    if not cuts:
+        return walls, chains
     lengths, directions = wall_lengths(walls), wall_directions(walls)
     kept: list[np.ndarray] = []
     parts: list[list[int]] = []
@@ -79,11 +82,11 @@ def _cut(walls: np.ndarray, chains: list[list[int]], cuts: dict[int, list[Span]]
 
 
 def _rests(length: float, cuts: list[Span]) -> list[Span]:
-    """What is left of a wall."""
+    """What is left of a wall. Between two cuts, that is nothing if it is short."""
     rests, reached = [], 0.0
     for low, high in [*sorted(cuts), (length, length)]:
-        at_corner = reached == 0 or low == length
-        if low - reached > (_TOUCH if at_corner else LEAST_REST):
+        at_end = reached == 0 or low == length
+        if low - reached > (_TOUCH if at_end else LEAST_REST):
             rests.append((reached, low))
         reached = max(reached, high)
     return rests
