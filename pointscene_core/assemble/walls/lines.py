@@ -17,7 +17,7 @@ WIDEST_DOORWAY = 2.5  # metres of clear floor, without a lintel, over which the 
 END_BLUR = 0.15  # metres over which a proposal's vote fades to either side of its end
 
 # The worth of a metre of wall is the sum of these, each times its evidence, less the costs. Hidden wall pays `COST`,
-# which a sure vote just outweighs. Where the points show that there is none, it pays `REFUTED` too.
+# which a sure vote just outweighs. Over clear floor, aloft or outside the scan, it pays `REFUTED` too.
 VOTED, VOTED_AND_PRESENT, WALLED = 0.35, 1.0, 0.65
 COST, REFUTED = 0.25, 0.35
 
@@ -76,7 +76,8 @@ def build_lines(columns: Columns, pieces: Pieces, height: float) -> Lines:
     seen = survey(columns, places.view(float).reshape(-1, 2), directions, counts, height)
     merit = vote * (VOTED + VOTED_AND_PRESENT * seen.present) + WALLED * seen.walled
     doorway = vote * (_length_around(seen.clear * (vote > 0), first, owner) < WIDEST_DOORWAY)
-    worth = merit * (1 - seen.aloft) - COST - REFUTED * np.maximum(seen.clear * (1 - doorway), seen.aloft)
+    against = np.maximum.reduce([seen.clear * (1 - doorway), (1 - seen.faced) * (1 - vote), seen.aloft])
+    worth = merit * (1 - seen.aloft) - COST - REFUTED * against
     return Lines(lines, first, worth, 1 - (1 - vote) * (1 - 0.7 * seen.walled), top)
 
 

@@ -22,7 +22,7 @@ from pointscene_core.prepare.tracing import tall_columns, trace_walls
 MIN_PROPOSAL_SCORE = 0.3
 MAX_PROPOSAL_LENGTH = 30.0  # metres: far more than a tile
 PROPOSAL_ERROR, FIT_ERROR = 0.2, 0.06  # metres sideways: of the network's walls, and of those that were fitted once
-TRACED_SCORE = 0.35  # the vote of a long run of tall columns when no network proposes walls
+TRACED_SCORE = 0.2  # the vote of a long run of tall columns when no network proposes walls
 
 
 @dataclass(frozen=True, eq=False)
