@@ -28,7 +28,10 @@ def check_pytorch() -> None:
 
 def say(reason: str) -> None:
     """One line on stderr, unless the program has set up logging."""
-    logging.getLogger("pointscene").warning("pointscene: %s", reason)
+    log = logging.getLogger("pointscene")
+    if type(log) is not logging.Logger:  # once ROS's launch is imported, new loggers pass nothing on to the program's
+        log.propagate = True
+    log.warning("pointscene: %s", reason)
 
 
 def writable(folder: Path) -> bool:

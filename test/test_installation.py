@@ -104,6 +104,14 @@ def test_a_gpu_without_working_triton_gets_plain_operators_and_one_reason(triton
     assert lack in message and "slower" in message
 
 
+@pytest.mark.parametrize(("setup", "start"), [("", "pointscene: "), ("logging.basicConfig()", "WARNING:pointscene:")])
+def test_a_warning_reaches_a_program_that_has_imported_ros_launch(setup, start):
+    pytest.importorskip("launch_ros", reason="launch comes with a ROS installation")
+    code = f"import logging, launch_ros\n{setup}\nfrom pointscene_core.installation import say\nsay('heard')"
+    (line,) = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()
+    assert line.startswith(start) and line.endswith("heard")
+
+
 def test_tritons_cache_moves_out_of_a_home_that_cannot_be_written(triton, monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", "")
     monkeypatch.setenv("TRITON_HOME", NOWHERE)

@@ -1,8 +1,13 @@
 """Whether a run may write into its folder. It replaces only weights that its own checkpoint wrote."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from torch import distributed
+
 from pointscene_core.errors import InputError, Setting
+from pointscene_core.files import sole_writer
 from pointscene_core.models.weights import read_weights, weights_path
 from pointscene_core.training.checkpoint import checkpoint_path, read_checkpoint
 from pointscene_core.training.detection import DoctrTask
@@ -10,12 +15,24 @@ from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.task import Task
 
 
+@contextmanager
+def claimed(out: Path, name: str, task: Task, recipe: Recipe) -> Iterator[None]:
+    """Keep other runs from the files that this one writes. Of several processes, only the first writes."""
+    with ExitStack() as stack:
+        if not distributed.is_initialized() or distributed.get_rank() == 0:
+            for network in (name, "shape") if isinstance(task, DoctrTask) and task.shape_file else (name,):
+                stack.enter_context(sole_writer(out, f"{network} weights"))
+            check_free(out, name)
+            _check_fit(out, name, task, recipe)
+        yield
+
+
 def check_free(out: Path, name: str) -> None:
     if (path := weights_path(out, name)).exists() and not checkpoint_path(out, name).exists():
         raise InputError(f"{path} already exists, with no checkpoint to go on from: choose another ", Setting("out"))
 
 
-def check_fit(out: Path, name: str, task: Task, recipe: Recipe) -> None:
+def _check_fit(out: Path, name: str, task: Task, recipe: Recipe) -> None:
     """A run goes on with the classes and shape model that it began with, and leaves DOCTR its shape model."""
     own, shape, doctr = (weights_path(out, network) for network in (name, "shape", "doctr"))
     if own.exists() and read_weights(out, name).classes != task.classes:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from pointscene_core.data.foreign_files import reading
 from pointscene_core.data.scannet.labels import DETECTION_CLASSES
 from pointscene_core.errors import InputError, Setting
+from pointscene_core.files import sole_writer
 from pointscene_core.models.doctr.backbone import SparseUNet, UNetConfig
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.pq.config import PQConfig
@@ -84,18 +85,19 @@ def import_weights(path: Path, out: Path, means: Path | None = None) -> Path:
     name = "pq" if "quad_decoder_query_proj.weight" in state else "doctr"
     if name == "doctr" and not any(key.endswith(_UNET_STEM) for key in state):
         raise InputError(f"{path} holds neither PQ-Transformer nor a Res16UNet34C")
-    if (written := weights_path(out, name)).exists():
-        raise InputError(f"{written} already exists: choose another ", Setting("out"))
-    if name == "doctr":
-        unet = unet_network(state)
-        write_weights(out, name, nn.ModuleDict({"backbone": unet}), DoctrConfig(unet=unet.config), (), {})
-    elif means:
-        network = pq_network(state, settings, _read_templates(means))
-        write_weights(out, name, network, network.config, tuple(DETECTION_CLASSES.values()), {})
-    else:
-        raise InputError(
-            "PQ-Transformer's checkpoints omit its size templates: give ", Setting("means"), " scannet_means.npz"
-        )
+    with sole_writer(out, f"{name} weights"):
+        if (written := weights_path(out, name)).exists():
+            raise InputError(f"{written} already exists: choose another ", Setting("out"))
+        if name == "doctr":
+            unet = unet_network(state)
+            write_weights(out, name, nn.ModuleDict({"backbone": unet}), DoctrConfig(unet=unet.config), (), {})
+        elif means:
+            network = pq_network(state, settings, _read_templates(means))
+            write_weights(out, name, network, network.config, tuple(DETECTION_CLASSES.values()), {})
+        else:
+            raise InputError(
+                "PQ-Transformer's checkpoints omit its size templates: give ", Setting("means"), " scannet_means.npz"
+            )
     return written
 
 

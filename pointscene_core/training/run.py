@@ -21,7 +21,7 @@ from pointscene_core.models.pq.config import PRESETS as PQ_PRESETS
 from pointscene_core.models.shape.config import PRESETS as SHAPE_PRESETS
 from pointscene_core.models.weights import SHIPPED, read_weights, weights_path
 from pointscene_core.training.detection import DoctrTask, PQTask
-from pointscene_core.training.folder import check_fit, check_free
+from pointscene_core.training.folder import check_free, claimed
 from pointscene_core.training.loop import train
 from pointscene_core.training.recipe import Recipe
 from pointscene_core.training.rooms import RoomPool
@@ -36,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {"pq": PQ_PRESETS, "doctr": DOCTR_PRESETS, 
 
 def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> dict[str, float]:
     """Train `pq`, `doctr` or `shape` into the folder `out`, and return its validation scores."""
-    check_free(out, name)
+    check_free(out, name)  # before the data is read, which can take minutes
     with training_process(device) as device, memory_guard(device, f"this data and a batch of {recipe.batch}"):
         torch.manual_seed(recipe.seed)  # every process starts from the same weights
         task, samples = make_task(name, recipe, out, device)
@@ -46,8 +46,8 @@ def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> 
         if recipe.epochs:
             processes = distributed.get_world_size() if distributed.is_initialized() else 1
             recipe = replace(recipe, steps=recipe.epochs * math.ceil(samples / (recipe.batch * processes)))
-        check_fit(out, name, task, recipe)
-        return train(name, task, recipe, out)
+        with claimed(out, name, task, recipe):
+            return train(name, task, recipe, out)
 
 
 def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tuple[Task, int]:

@@ -161,7 +161,9 @@ def test_catalog_models_are_turned_and_sized(catalog):
 
 
 def test_a_pack_gives_the_folders_models(catalog):
+    (catalog / "furniture.pack").write_text("mine")
     write_pack(catalog, catalog / "furniture.pack")
+    assert (catalog / "kept_1/furniture.pack").read_text() == "mine"
     for packed, read in zip(read_pack(catalog / "furniture.pack"), read_catalog(catalog), strict=True):
         assert (packed.shape.name, packed.shape.label, packed.kind) == (read.shape.name, read.shape.label, read.kind)
         assert np.allclose(packed.shape.mesh.vertices, read.shape.mesh.vertices, atol=1e-4)

@@ -14,6 +14,7 @@ from pointscene_core.cli.main import main
 from pointscene_core.data.sample import read_sample, sample_paths
 from pointscene_core.data.scannet.labels import read_label_map
 from pointscene_core.data.shapes import read_shapes
+from pointscene_core.files import sole_writer
 from pointscene_core.geometry.boxes import points_in_boxes, turn_about_z
 from pointscene_core.geometry.walls import wall_normals
 
@@ -285,6 +286,13 @@ def test_a_broken_scan_is_named_and_a_restart_does_only_that_one(root, capsys, s
     path.write_bytes(whole)
     assert prepare(root) == 0
     assert "1 written, 1 already there" in capsys.readouterr().out
+
+
+def test_a_second_run_into_one_folder_is_refused(root, capsys):
+    with sole_writer(root / "out", "scans"):
+        assert prepare(root) == 1
+    assert "another run is writing scans" in capsys.readouterr().err
+    assert prepare(root) == 0
 
 
 def test_shapes_keep_their_rows_when_a_missing_model_turns_up(root, capsys):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -133,6 +134,23 @@ def test_a_killed_run_ends_where_an_unbroken_one_does(name, data, tmp_path):
         process.kill()
     assert process.returncode < 0
     assert_same_weights(trained(name, settings, out), trained(name, settings, tmp_path / "unbroken"))
+
+
+def test_a_second_run_may_share_the_folder_but_not_the_files(data, tmp_path):
+    out = tmp_path / "shared"
+    with subprocess.Popen([sys.executable, *command("doctr", tiny("doctr", data, steps=10**6), out)]) as first:
+        try:
+            while not (out / "tensorboard").exists() and first.poll() is None:
+                time.sleep(0.01)
+            first.send_signal(signal.SIGSTOP)
+            for name in ("doctr", "shape"):
+                with pytest.raises(InputError, match=f"another run is writing {name} weights"):
+                    trained(name, tiny(name, data), out)
+            assert has_stepped(trained("pq", tiny("pq", data), out))
+        finally:
+            first.kill()
+    assert has_stepped(trained("doctr", tiny("doctr", data), out))
+    assert not list(out.glob(".*"))
 
 
 def test_a_checkpoint_of_another_recipe_is_refused(data, tmp_path):

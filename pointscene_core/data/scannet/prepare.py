@@ -16,7 +16,7 @@ from pointscene_core.data.scannet.scan2cad import Model, Placement, cad_sample, 
 from pointscene_core.data.scannet.scenecad import with_layout
 from pointscene_core.data.shapes import read_shapes, write_shapes
 from pointscene_core.errors import InputError, Setting
-from pointscene_core.files import write_whole
+from pointscene_core.files import sole_writer, write_whole
 
 FORMAT = 1
 RECORD = "prepared.json"
@@ -57,22 +57,25 @@ def prepare_scannet(source: Source, out: Path, workers: int) -> dict[str, Outcom
     label_map = read_label_map(source.root / LABEL_MAP)
     splits = _read_splits(source)
     placements = read_placements(source.scan2cad) if source.scan2cad else {}
-    _record_settings(source, splits, out)
-    outcomes = {}
-    for split, listed in (splits or {"train": _downloaded(source.root)}).items():
-        folder = out / split
-        names = [n for n in listed if source.layout_of(n) or not source.layouts_only]
-        names = [n for n in names if placements.get(n) or not source.scan2cad]
-        pending = {n: placements.get(n, []) for n in names if not (folder / f"{n}{SUFFIX}").exists()}
-        models, broken = _extend_library(source, {p.name for ps in pending.values() for p in ps}, folder, workers)
-        problems = {n: broken[p.name] for n, ps in pending.items() for p in ps if p.name in broken}
-        jobs = {
-            n: partial(_convert, source, n, label_map, ps, {p.name: models[p.name] for p in ps}, folder)
-            for n, ps in pending.items()
-            if n not in problems
-        }
-        written, failed = run_jobs(jobs, workers, "scan")
-        outcomes[split] = Outcome(len(written), len(names) - len(pending), len(listed) - len(names), problems | failed)
+    with sole_writer(out, "scans"):  # two runs would give the same rows of a shape library to different models
+        _record_settings(source, splits, out)
+        outcomes = {}
+        for split, listed in (splits or {"train": _downloaded(source.root)}).items():
+            folder = out / split
+            names = [n for n in listed if source.layout_of(n) or not source.layouts_only]
+            names = [n for n in names if placements.get(n) or not source.scan2cad]
+            pending = {n: placements.get(n, []) for n in names if not (folder / f"{n}{SUFFIX}").exists()}
+            models, broken = _extend_library(source, {p.name for ps in pending.values() for p in ps}, folder, workers)
+            problems = {n: broken[p.name] for n, ps in pending.items() for p in ps if p.name in broken}
+            jobs = {
+                n: partial(_convert, source, n, label_map, ps, {p.name: models[p.name] for p in ps}, folder)
+                for n, ps in pending.items()
+                if n not in problems
+            }
+            written, failed = run_jobs(jobs, workers, "scan")
+            outcomes[split] = Outcome(
+                len(written), len(names) - len(pending), len(listed) - len(names), problems | failed
+            )
     return outcomes
 
 

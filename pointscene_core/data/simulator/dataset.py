@@ -15,6 +15,7 @@ from pointscene_core.data.sample import SUFFIX, write_sample
 from pointscene_core.data.shapes import FILE_NAME, read_shapes, write_shapes
 from pointscene_core.data.simulator.rooms import Simulator
 from pointscene_core.errors import InputError
+from pointscene_core.files import locked
 from pointscene_core.scene import Shape
 
 _job: tuple[Simulator, Path]  # of this process
@@ -22,10 +23,11 @@ _job: tuple[Simulator, Path]  # of this process
 
 def write_rooms(simulator: Simulator, folder: Path, seeds: Sequence[int], workers: int) -> int:
     """Write the shape library, then the rooms that `folder` lacks. Returns how many were made."""
-    if not (folder / FILE_NAME).exists():
-        write_shapes(simulator.shapes, folder)
-    elif not _same(read_shapes(folder), simulator.shapes):
-        raise InputError(f"{folder} was made with another catalog or split: choose an empty folder")
+    with locked(folder / f".{FILE_NAME}.lock"):  # runs with other seeds may share the folder
+        if not (folder / FILE_NAME).exists():
+            write_shapes(simulator.shapes, folder)
+        elif not _same(read_shapes(folder), simulator.shapes):
+            raise InputError(f"{folder} was made with another catalog or split: choose an empty folder")
     missing = [seed for seed in seeds if not (folder / f"{simulator.name(seed)}{SUFFIX}").exists()]
     with tqdm(total=len(seeds), initial=len(seeds) - len(missing), unit="room", disable=None) as progress:
         if missing:
