@@ -19,6 +19,7 @@
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
@@ -36,7 +37,6 @@
   <exec_depend>python3-venv</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
-  <test_depend>lifecycle_msgs</test_depend>
   <test_depend>moveit_msgs</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
   <test_depend>sensor_msgs_py</test_depend>

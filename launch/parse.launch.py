@@ -39,6 +39,7 @@ ARGUMENTS = {
     "target_frame": ("", "Publish the scene in this frame; with fuse, build the map in it", None),
     "model": ("", "both, pq or doctr", None),
     "weights": ("", "A folder of weights in place of the shipped ones", None),
+    "autostart": ("", "With false, the parser waits for a lifecycle manager, such as Nav2's", ["", *SWITCH]),
     "params_file": ("", "A YAML file of parameters for the nodes", None),
     "namespace": ("", "The nodes' namespace", None),
     "use_sim_time": ("false", "Follow /clock", SWITCH),
@@ -83,8 +84,9 @@ def start_nodes(context: LaunchContext) -> list[Action]:
         files.append(paths["params_file"])
 
     def node(executable: str, remappings: dict[str, str], **explicit: object) -> Node:
-        """Later parameters win: the defaults, a mapper's preset, the user's file, the launch arguments."""
-        explicit = {name: value for name, value in {**explicit, "use_sim_time": "use_sim_time" in on}.items() if value}
+        """Later parameters win: the defaults, a mapper's preset, the user's file, the arguments that are not ""."""
+        explicit = {**explicit, "use_sim_time": "use_sim_time" in on or ""}
+        explicit = {name: value for name, value in explicit.items() if value != ""}
         return Node(
             package=PACKAGE,
             executable=executable,
@@ -115,10 +117,11 @@ def start_nodes(context: LaunchContext) -> list[Action]:
     if sources["fuse"]:
         info = given["camera_info"] or str(Path(given["depth"]).with_name("camera_info"))
         topics = {"cloud": cloud, "depth": given["depth"], "camera_info": info, "odom": given["odometry"] or "odom"}
-        nodes.append(node("fuse", topics, use_odometry=bool(given["odometry"]), frame=given["target_frame"]))
+        nodes.append(node("fuse", topics, use_odometry=bool(given["odometry"]) or "", frame=given["target_frame"]))
         frame = "odom"
     settings = {name: given[name] for name in ("target_frame", "model", "weights")}
-    nodes.append(node("scene_parser", {"cloud": cloud}, **settings))
+    autostart = given["autostart"] and "autostart" in on
+    nodes.append(node("scene_parser", {"cloud": cloud}, autostart=autostart, **settings))
     if "rviz" in on:
         arguments = ["-d", str(CONFIG / "pointscene.rviz"), "-f", given["target_frame"] or frame]
         clock = {"use_sim_time": "use_sim_time" in on}

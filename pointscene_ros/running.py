@@ -60,7 +60,7 @@ def ros_arguments() -> list[str]:
 
 
 def _spin_once(executor: SingleThreadedExecutor, node: Node) -> None:
-    """rclpy itself raises on a request for a lifecycle transition that the state does not allow."""
+    """An error in one callback is reported, and does not end a node that has diagnostics."""
     try:
         executor.spin_once(timeout_sec=0.2)
     except Exception as error:

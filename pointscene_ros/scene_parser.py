@@ -32,6 +32,7 @@ from pointscene_ros.running import run, steady_timer
 from pointscene_ros.scene_topics import SceneOutputs
 from pointscene_ros.srv import SaveScene
 from pointscene_ros.subscription import MatchingSubscription
+from pointscene_ros.transitions import refuse_wrong_transitions
 from pointscene_ros.worker import Worker
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ class SceneParserNode(LifecycleNode):
         self._scene: Scene | None = None
         self._space = ("", "", "")
         self._frames, self.health = Frames(self), Health(self)
+        self._bond = Bond(self)
+        refuse_wrong_transitions(self)
         self.add_on_set_parameters_callback(self._check_parameters)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SaveScene, "~/save", self._on_save)
@@ -82,7 +85,7 @@ class SceneParserNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._outputs, self._worker = SceneOutputs(self, self._frames, self._diffs), Worker(self.health.failed)
-        self._bond = Bond(self)
+        self._bond.start()
         self._timer = steady_timer(self, FLUSH_SECONDS, partial(self._worker.submit, "flush", self._outputs.flush))
         self._input = MatchingSubscription(self, PointCloud2, "cloud", self._on_cloud)
         self.health.why_silent, self.health.standing_warning = self._input.why_silent, self._outputs.plan.warning
@@ -91,7 +94,7 @@ class SceneParserNode(LifecycleNode):
 
     def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         if self._input is not None:
-            self._bond.destroy()
+            self._bond.stop()
             self._input.destroy()
             self.destroy_timer(self._timer)
             self._worker.stop()

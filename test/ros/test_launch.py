@@ -11,6 +11,7 @@ import pytest
 pytest.importorskip("launch_ros", reason="launch_ros comes with a ROS installation")
 
 from builtin_interfaces.msg import Time
+from lifecycle_msgs.srv import GetState
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from sensor_msgs.msg import PointCloud2
@@ -64,6 +65,13 @@ def test_arguments_beat_the_users_file_which_beats_the_preset(graph, tmp_path, k
     (tmp_path / "own.yaml").write_text(f"{key.format(namespace=graph.namespace)}: {settings}")
     launch(graph, mapper="fast_lio", params_file=tmp_path / "own.yaml", model="pq", target_frame="7")
     assert parameters(graph, "scene_parser", "up", "model", "target_frame") == ["x", "pq", "7"]
+
+
+@pytest.mark.parametrize(("argument", "stored"), [({"autostart": "false"}, "true"), ({}, "false")])
+def test_without_autostart_the_parser_waits_for_a_manager(graph, tmp_path, argument, stored):
+    (tmp_path / "own.yaml").write_text(f"/**: {{ros__parameters: {{autostart: {stored}}}}}")
+    launch(graph, params_file=tmp_path / "own.yaml", **argument)
+    assert graph.call(GetState, "scene_parser/get_state").current_state.label == "unconfigured"
 
 
 def test_one_argument_adds_fusion(graph):

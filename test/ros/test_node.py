@@ -24,6 +24,8 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from places import box
+from pointscene_core.files import locked
+from pointscene_core.files.file_sets import LOCK
 from pointscene_core.io.readers.pointcloud2 import decode
 from pointscene_core.parser import SceneParser
 from pointscene_core.prepare.cloud import RawCloud
@@ -218,11 +220,9 @@ def test_a_bad_message_is_reported_and_the_node_goes_on(client, message, cause):
     assert client.parse(cloud(SPECK))
 
 
-def test_a_transition_that_is_not_allowed_does_not_end_the_node(client):
-    service = client.graph.node.create_client(ChangeState, "scene_parser/change_state")
-    client.graph.until(service.service_is_ready)
-    service.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE)))
-    client.graph.spin(0.5)
+def test_a_transition_that_is_not_allowed_is_refused_and_does_not_end_the_node(client):
+    for number in (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_CLEANUP, 200):
+        assert not client.graph.call(ChangeState, "scene_parser/change_state", transition=Transition(id=number)).success
     assert client.graph.call(GetState, "scene_parser/get_state").current_state.label == "active"
     assert client.parse(cloud(SPECK))
 
@@ -312,14 +312,23 @@ def test_the_plan_follows_the_robot_from_storey_to_storey(client):
         )
 
 
-def test_an_active_node_keeps_a_bond_for_nav2s_lifecycle_manager(client):
+def test_an_active_node_keeps_a_bond_for_nav2s_lifecycle_manager(client, tmp_path):
     status = pytest.importorskip("bond.msg", reason="bond comes with a ROS installation").Status
     beats = []
     client.graph.node.create_subscription(status, "bond", beats.append, 100)
     assert client.graph.until(lambda: beats)[0].id == "scene_parser" and beats[0].active
-    assert transition(client.graph, "deactivate")
-    client.graph.until(lambda: not beats[-1].active)
-    assert transition(client.graph, "activate")
+    client.parse(cloud(SPECK))
+    save = client.graph.node.create_client(SaveScene, "scene_parser/save")
+    client.graph.until(save.service_is_ready)
+    with locked(tmp_path / LOCK):  # The node's executor waits in the service, as it does for a large scene.
+        saved = save.call_async(SaveScene.Request(folder=str(tmp_path)))
+        beats.clear()
+        client.graph.until(lambda: len(beats) > 15)
+        assert not saved.done()
+    client.graph.until(saved.done)
+    for number in (Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_ACTIVATE):  # The manager sends no labels.
+        assert client.graph.call(ChangeState, "scene_parser/change_state", transition=Transition(id=number)).success
+        client.graph.until(lambda number=number: beats[-1].active == (number == Transition.TRANSITION_ACTIVATE))
 
 
 def test_an_unknown_frame_is_reported(client):
@@ -349,6 +358,10 @@ def test_the_save_service_writes_the_published_scene(client, furnished_points, t
     assert client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept")).success
     saved = json.loads((tmp_path / "kept/scene.json").read_text())
     assert {item["id"] for kind in ("objects", "walls", "rooms") for item in saved[kind]} == ids(scene)
+    (tmp_path / "kept/scene.json").write_text("corrected")
+    answer = client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept"))
+    assert answer.success and "kept_1" in answer.message
+    assert (tmp_path / "kept/kept_1/scene.json").read_text() == "corrected"
     refusal = client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept/scene.json/below"))
     assert not refusal.success
     assert "Not a directory" in refusal.message

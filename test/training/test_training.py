@@ -143,9 +143,9 @@ def test_a_second_run_may_share_the_folder_but_not_the_files(data, tmp_path):
             while not (out / "tensorboard").exists() and first.poll() is None:
                 time.sleep(0.01)
             first.send_signal(signal.SIGSTOP)
-            for name in ("doctr", "shape"):
+            for name, settings in {"doctr": tiny("doctr", data), "shape": tiny("doctr", data, network={})}.items():
                 with pytest.raises(InputError, match=f"another run is writing {name} weights"):
-                    trained(name, tiny(name, data), out)
+                    trained(name, settings, out)
             assert has_stepped(trained("pq", tiny("pq", data), out))
         finally:
             first.kill()
