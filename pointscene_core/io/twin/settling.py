@@ -97,7 +97,7 @@ def _clashing_shifts(own: Prisms, others: Prisms, rise: float) -> shapely.Geomet
         shapely.linestrings((corners(theirs)[:, None] - corners(ours)).reshape(-1, 2))
         for ours, theirs in zip(own.footprints[rows], others.footprints[columns], strict=True)
     ]
-    return shapely.GeometryCollection(list(shapely.convex_hull(differences))).buffer(_PLAY, join_style="bevel")
+    return shapely.union_all(shapely.convex_hull(differences)).buffer(_PLAY, join_style="bevel")
 
 
 def _inertial(body: Body, usual_mass: float, usual_volume: float) -> Inertial:
