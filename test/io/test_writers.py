@@ -173,6 +173,12 @@ def test_the_summary_gives_metres(scene):
     assert "20.0 sq m, 2.50 m high, 4 walls" in "\n".join(summary(move_scene(scene, Similarity(scale=100.0))))
 
 
+def test_the_summary_names_rooms_by_kind_and_lists_doorways():
+    lines = [" ".join(line.split()) for line in summary(flat())]
+    assert "21 kitchen 16.0 sq m, 2.50 m high, 4 walls" in lines
+    assert "31 doorway 1.00 m wide, passable, joins 21 and 22" in lines
+
+
 def test_a_caution_is_shown_and_stored(scene, tmp_path):
     doubted = replace(scene, report=Report(caution="no floor was seen"))
     save_scene(doubted, tmp_path)

@@ -9,7 +9,7 @@ from pointscene_core.geometry.boxes import box_corners, object_rows
 from pointscene_core.geometry.solids import WALL_THICKNESS
 from pointscene_core.io.writers.colors import Color, label_color
 from pointscene_core.io.writers.sheet import INK, Sheet, mix, text_size
-from pointscene_core.io.writers.summary import floor_area
+from pointscene_core.io.writers.summary import floor_area, room_name
 from pointscene_core.scene import Room, Scene, SceneObject
 
 FAINT: Color = (112, 116, 124)
@@ -49,7 +49,7 @@ def _name_room(sheet: Sheet, room: Room, floor: shapely.Geometry, things: shapel
     spots = np.vstack([spots[shapely.contains_xy(floor, *spots.T)], floor.point_on_surface().coords])
     clutter = shapely.GeometryCollection([floor.boundary, *things.geometries[things.query(floor)]])
     spots = spots[np.argsort(-shapely.distance(shapely.points(spots), clutter), kind="stable")]
-    name = f"{'room' if room.kind == 'other' else _words(room.kind)} {room.id}"
+    name = f"{_words(room_name(room))} {room.id}"
     shapely.prepare(floor)
     for text in (f"{name}\n{floor_area(room):.1f} sq m", name, str(room.id)):
         for upright in (False, True):

@@ -16,6 +16,10 @@ def floor_area(room: Room) -> float:
     return float(np.linalg.norm(np.cross(corners, np.roll(corners, -1, axis=0)).sum(0))) / 2
 
 
+def room_name(room: Room) -> str:
+    return "room" if room.kind == "other" else room.kind
+
+
 def headline(scene: Scene) -> str:
     """Such as "9 objects, 4 walls, 1 room"."""
     counts = {"object": len(scene.objects), "wall": len(scene.walls), "room": len(scene.rooms)}
@@ -26,7 +30,7 @@ def headline(scene: Scene) -> str:
 
 
 def summary(scene: Scene) -> list[str]:
-    """Lines to go under the headline: the frame that was found, the rooms and the objects. Sizes are in metres."""
+    """Lines to go under the headline: the frame that was found, then rooms, doorways and objects, sized in metres."""
     if scene.report.why_empty:
         return [scene.report.why_empty]
     metres, axis = scene.metres_per_unit, int(np.abs(scene.up).argmax())
@@ -43,7 +47,12 @@ def summary(scene: Scene) -> list[str]:
         perimeter = np.linalg.norm(room.floor - np.roll(room.floor, 1, axis=0), axis=1).sum()
         gap = (perimeter - sum(lengths[wall] for wall in room.walls)) * metres
         walls = f"{len(room.walls)} walls" + f", open along {gap:.1f} m" * bool(gap > _OPEN)
-        lines.append(f"{room.id:>4}  {'room':<15} {area:.1f} sq m, {height:.2f} m high, {walls}")
+        lines.append(f"{room.id:>4}  {room_name(room):<15} {area:.1f} sq m, {height:.2f} m high, {walls}")
+    for doorway in [opening for opening in scene.openings if opening.kind == "doorway"][:_LISTED]:
+        width = np.linalg.norm(doorway.corners[1] - doorway.corners[0]) * metres
+        joins = f", joins {' and '.join(map(str, doorway.rooms))}" * (len(doorway.rooms) > 1)
+        state = "passable" if doorway.passable else "blocked"
+        lines.append(f"{doorway.id:>4}  {'doorway':<15} {width:.2f} m wide, {state}{joins}")
     if len(scene.objects) > _LISTED:
         counts = Counter(item.label for item in scene.objects).most_common()
         return lines + [f"{'':>4}  {label:<15} {count} found" for label, count in counts]
