@@ -202,3 +202,14 @@ def test_fixtures_vouch_for_each_other_in_a_bedroom():
     objects = [thing("bed", 1, 1), thing("toilet", 3, 1, 0.6), thing("sink", 3, 3, 0.8)]
     scene = parse(shell(*LEFT), [LEFT], objects)
     assert (scene.rooms[0].kind, scene.objects[-1].score) == ("bedroom", pytest.approx(0.6))
+
+
+def test_any_tangle_of_walls_gives_simple_rooms_that_keep_apart():
+    random, floor = np.random.default_rng(0), box((0, 0, 0), (8, 8, 0.001), 300, [2])
+    for trial in range(60):
+        loops = [loop(*random.uniform(0, 8, (5, 2)).round(trial % 2))[: random.integers(2, 6)] for _ in range(4)]
+        chains = np.split(np.arange(sum(map(len, loops))), np.cumsum([len(rows) for rows in loops])[:-1])
+        spaces = spaces_of(floor, np.concatenate(loops), [chain.tolist() for chain in chains])
+        shapes = [shapely.Polygon(space.corners) for space in spaces]
+        assert all(part.is_valid and part.exterior.is_ccw for part in shapes)
+        assert 40 < sum(part.area for part in shapes) < shapely.union_all(shapes).area + 0.3

@@ -7,17 +7,28 @@ from shapely.ops import nearest_points
 NARROWEST = 0.46  # metres: a strip that is narrower is the inside of a wall
 THIN = 0.05  # metres: a partition thinner than this has no inside
 _SLIT = 0.06  # metres, the width of the cut that leads to a room within a room
+_GRID = 1e-6  # metres: on a fixed grid, edges that nearly coincide cannot make an overlay fail
+
+
+def both(a: shapely.Geometry, b: shapely.Geometry) -> shapely.MultiPolygon:
+    """The area that `a` and `b` share."""
+    return shapely.MultiPolygon(_polygons(shapely.intersection(a, b, grid_size=_GRID)))
+
+
+def minus(a: shapely.Geometry, b: shapely.Geometry) -> shapely.MultiPolygon:
+    """The area of `a` outside `b`."""
+    return shapely.MultiPolygon(_polygons(shapely.difference(a, b, grid_size=_GRID)))
 
 
 def wide_parts(shape: shapely.Geometry, walls: np.ndarray) -> list[shapely.Polygon]:
     """The pieces of `shape` that are left once its narrow strips are gone, those behind its `walls` [W, 6] too."""
     backs = shapely.buffer(shapely.linestrings(walls[:, :4].reshape(-1, 2, 2)), -THIN / 5, single_sided=True)
-    cores = _polygons(shapely.buffer(shape - shapely.union_all(backs), -NARROWEST / 2, join_style="mitre"))
+    cores = _polygons(shapely.buffer(minus(shape, shapely.union_all(backs)), -NARROWEST / 2, join_style="mitre"))
     parts = []
     for core in sorted(cores, key=shapely.area, reverse=True):
-        if pieces := _polygons(shape & shapely.buffer(core, NARROWEST / 2 + THIN / 4, join_style="mitre")):
+        if pieces := _polygons(both(shape, shapely.buffer(core, NARROWEST / 2 + THIN / 4, join_style="mitre"))):
             parts.append(max(pieces, key=shapely.area))
-            shape -= parts[-1]
+            shape = minus(shape, parts[-1])
     return parts
 
 
@@ -29,7 +40,7 @@ def without_holes(shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:
         for ring in shape.interiors:
             if len(tree.query(hole := shapely.Polygon(ring), "contains")):
                 slit = shapely.LineString(nearest_points(whole.exterior, ring))
-                parts = _polygons(whole - hole - shapely.buffer(slit, _SLIT / 2, cap_style="square"))
+                parts = _polygons(minus(minus(whole, hole), shapely.buffer(slit, _SLIT / 2, cap_style="square")))
                 whole = max(parts, key=shapely.area, default=whole)
         simple.append(whole)
     return simple

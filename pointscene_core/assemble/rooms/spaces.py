@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from pointscene_core.assemble.rooms.polygons import corners_of, wide_parts, without_holes
+from pointscene_core.assemble.rooms.polygons import both, corners_of, minus, wide_parts, without_holes
 from pointscene_core.assemble.walls.evidence import LOWEST_CEILING, USUAL_CEILING, spread
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
 from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Columns
@@ -70,6 +70,7 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     firm[spots.query(lines[: len(walls)], "dwithin", SKIN)[1]] = False
     shares = np.bincount(face, marks.length[mark], len(faces)) / shapely.length(faces)
     walled = np.abs(shares - 1) < 0.02  # a plain loop of walls, which needs no trimming
+    face_of[np.append(shapely.area(faces) < MIN_AREA, False)[face_of]] = -1
 
     left, spaces = list(faces), []
     for group in _groups(marks, face_of, firm, walled):
@@ -77,13 +78,13 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
         if walled[face]:
             spaces.append((faces[face], group))
         elif marks.length[group].sum() > _WHOLE * faces[face].length or _is_room(marks, group[firm[group]], furniture):
-            seen, fronts = left[face] & _around(marks, group), np.unique(marks.wall[group])
+            seen, fronts = both(left[face], _around(marks, group)), np.unique(marks.wall[group])
             whole = seen.area > _WHOLE * faces[face].area and faces[face].distance(rim) > CELL
             for part in wide_parts(left[face] if whole else seen, walls[fronts[fronts >= 0]]):
                 inside = group[shapely.contains_xy(part, *marks.places[group].T)]
                 if firm[inside].any():
                     spaces.append((part, inside))
-                    left[face] -= part
+                    left[face] = minus(left[face], part)
     spaces = [(shape, group) for shape, group in spaces if shape.area >= MIN_AREA]
     shapes = without_holes([shape for shape, _ in spaces])
     found = (_space(shape, marks, group, walls) for shape, (_, group) in zip(shapes, spaces, strict=True))
