@@ -1,4 +1,5 @@
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.sample import read_sample, sample_paths
 from pointscene_core.data.shapes import read_shapes
 from pointscene_core.data.simulator import Simulator
+from pointscene_core.data.simulator.dataset import write_rooms
 from pointscene_core.data.simulator.labelling import MOST_OBJECTS, MOST_WALLS, label
 from pointscene_core.data.simulator.plan import Plan, Pose, Room, draw_plan
 from pointscene_core.data.simulator.render import Cameras, back_project, render
@@ -183,6 +185,14 @@ def test_bad_options_get_one_line(words, tmp_path, monkeypatch, capsys):
     assert main(["simulate", *words]) == 1
     assert capsys.readouterr().err.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_of_two_splits_begun_at_once_in_one_folder_one_is_refused(tmp_path):
+    simulators = [Simulator(split=split) for split in ("train", "test")]
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(write_rooms, simulator, tmp_path, [], 1) for simulator in simulators]
+    (error,) = [run.exception() for run in runs if run.exception()]
+    assert "another catalog or split" in str(error)
 
 
 @pytest.mark.acceptance
