@@ -136,7 +136,7 @@ def parse_and_save(
         from pointscene_core.tracking.previous import continue_scene
 
         scene = continue_scene(previous, scene)
-    moves = save_scene(scene, folder, inputs)
+    moves = save_scene(scene, folder, inputs, durable=False)  # after a power cut, the input can be parsed again
     lines = [
         f"{name}: {headline(scene)}",
         *map(in_flags, summary(scene)),

@@ -37,6 +37,7 @@ def write_files(
     files: Mapping[str, bytes],
     claims: re.Pattern[str] | None = None,
     inputs: Collection[Path] = (),
+    durable: bool = True,
 ) -> Moves:
     """Put `files` in place of the folder's last set of this `kind`, and return what was moved aside.
 
@@ -44,6 +45,8 @@ def write_files(
     `claims` leave too, since they would pass for part of the set. If all that leaves is as it was written, it is
     deleted. If anything is not, or is among the real paths `inputs`, all of it moves to a new folder `kept_<n>`, since
     a map's image is useless without its description, and a warning is logged.
+
+    `durable` waits for the disk before old files leave, so that a power cut cannot take both sets.
     """
     if odd := [name for name in files if not _is_inside(name)]:
         raise InputError(f"{odd[0]!r} cannot name a file in {folder}")
@@ -64,7 +67,7 @@ def write_files(
         staged = {**files, RECORD: json.dumps(record, indent=1).encode(), _JOURNAL: json.dumps(journal).encode()}
         try:
             for name, content in staged.items():
-                _stage(folder / STAGE / name, content, durable=bool(old))
+                _stage(folder / STAGE / name, content, durable and bool(old))
             return moves | _finish(folder)
         finally:
             _finish(folder)  # after Ctrl-C or a full disk
@@ -96,7 +99,6 @@ def settled(folder: Path) -> Iterator[None]:
 
 
 def _stage(path: Path, content: bytes, durable: bool) -> None:
-    """`durable` waits for the disk, so that a power cut cannot take both the old set and the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)

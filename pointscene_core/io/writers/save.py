@@ -13,12 +13,13 @@ from pointscene_core.io.writers.scene_json import scene_json
 from pointscene_core.scene import Scene
 
 
-def save_scene(scene: Scene, folder: Path | str, inputs: Collection[Path] = ()) -> Moves:
+def save_scene(scene: Scene, folder: Path | str, inputs: Collection[Path] = (), durable: bool = True) -> Moves:
     """Write the scene's files in place of an earlier scene's, and return what was moved aside.
 
-    That is what pointscene did not write, what was changed since, and the real paths `inputs`.
+    That is what pointscene did not write, what was changed since, and the real paths `inputs`. `durable` waits for the
+    disk before the earlier scene is removed.
     """
-    return write_files(Path(folder), "scene", scene_files(scene), MAP_NAME, inputs)
+    return write_files(Path(folder), "scene", scene_files(scene), MAP_NAME, inputs, durable)
 
 
 def scene_files(scene: Scene) -> dict[str, bytes]:
