@@ -8,7 +8,7 @@ from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from pointscene_core.assemble.floor_plan import MAX_TILT, UNKNOWN, FloorPlan, floor_plan, main_storey, storey_at
+from pointscene_core.assemble.floor_plan import MAX_TILT, UNKNOWN, FloorPlan, floor_plan, main_storey, robots_storey
 from pointscene_core.errors import InputError, Message, Setting
 from pointscene_core.scene import Scene
 from pointscene_ros.frames import Frames
@@ -28,6 +28,7 @@ class PlanOutput:
         self._output, self._frames = Output(node, OccupancyGrid, "~/floor_plan"), frames
         self._latest: tuple[Scene, Header, CloudSettings] | None = None
         self._storey: int | None = None
+        self._is_lost = False
         self._published: tuple[FloorPlan, str] | None = None
 
     def offer(self, scene: Scene, header: Header, settings: CloudSettings) -> None:
@@ -50,6 +51,9 @@ class PlanOutput:
         scene, header, _ = self._latest
         if scene.footings and scene.up[2] <= np.cos(MAX_TILT):
             return Message("Nav2 ignores the floor plan's rotation: set ", Setting("target_frame"), " to a z-up frame")
+        if self._is_lost:
+            note = "TF does not place the robot, so the floor plan is of the largest storey: set "
+            return Message(note, Setting("robot_frame"), " or ", Setting("storey"))
         if "odom" in header.frame_id.rpartition("/")[2]:
             return Message(
                 f"the floor plan is in {header.frame_id!r}, which a fixed Nav2 costmap takes for its own frame: set ",
@@ -62,16 +66,18 @@ class PlanOutput:
         self._output.destroy()
 
     def _choose_storey(self, scene: Scene, header: Header, settings: CloudSettings) -> int:
+        self._is_lost = False
         if settings.storey >= 0:
             return settings.storey
-        if len(scene.footings) > 1:
+        if len(scene.footings) > 1 or (scene.footings and self._frames.is_listening):
             timeout = 0.0 if self._frames.is_listening else settings.tf_timeout  # a new listener knows nothing yet
             self._frames.listen()
             try:
                 robot = self._frames.lookup(header.frame_id, Header(frame_id=settings.robot_frame), timeout)
-                return storey_at(scene, robot.translation)
+                storey = robots_storey(scene, robot.translation)
+                return len(scene.footings) if storey is None else storey  # one that the map lacks has no plan
             except InputError:  # TF does not know the robot
-                pass
+                self._is_lost = len(scene.footings) > 1
         return main_storey(scene)
 
     def _message(self, scene: Scene, header: Header, storey: int, resolution: float) -> OccupancyGrid | None:

@@ -117,6 +117,7 @@ def test_outdoors_is_withheld(parser, facade):
 
 def test_ordinary_maps_are_given_however_bare_or_unfinished(parser, rooms):
     clouds = [box((0, 0, 0), (11, 8, 1.2), 500, range(5)), box((0, 0, 0), (7, 6, 4.5), 500)]
+    clouds += [box((0, 0, 0), (12, 10, 1.8), 300, range(3)), box((0, 0, 0), (16, 15, 13), 150)]
     for points, _ in rooms:
         clouds += [points[points[:, 2] < 1.2], points[points[:, 0] < np.median(points[:, 0])]]
     for points in clouds:

@@ -16,6 +16,7 @@ from pointscene_core.scene import IN_WALL, Report, Scene
 _USUAL_HEIGHT = (1.0, 7.0)  # metres, of a storey
 _SURE = 0.8  # the score of an object that could hardly be one on its side
 _WALLED = 0.6  # the share of its perimeter that walls must make up for a room to confirm which way is up
+_SURE_VOXELS = 2  # a lower step may come out as one voxel, like the terraces of a gentle slope
 _UP, _UNITS = Setting("up"), Setting("units")
 
 
@@ -26,7 +27,7 @@ def answer(level_scene: Scene, building: Building, tiles: Sequence[Sequence[Tile
 
 def reported(scene: Scene, building: Building, tiles: Sequence[Sequence[Tile]], min_score: float) -> Scene:
     """A scene in the caller's frame with its report. One without objects and walls is no room, and frees nothing."""
-    least_step = max(footing.least_step for footing in scene.footings)
+    least_step = max(max(footing.least_step, _SURE_VOXELS * footing.voxel) for footing in scene.footings)
     report = Report(tilt_degrees=building.frame.tilt_degrees, least_step=least_step)
     if scene.objects or scene.walls:
         return replace(scene, report=replace(report, caution=building.caution or _caution(scene)))

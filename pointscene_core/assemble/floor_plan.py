@@ -23,6 +23,7 @@ _SHALLOW = 0.35  # metres: only a drop that is shallower may be narrower than th
 # Metres under its top in which a standing piece of furniture may have parts.
 _UNDERSIDES = {"table": 0.2, "desk": 0.2, "bed": np.inf, "cabinet": np.inf, "refrigerator": np.inf}
 _STANDING = 0.5  # metres over the storey's usual floor within which a cabinet stands, and does not hang
+_OFF_STOREY = 2.2  # metres: the ground is followed no farther from a storey's usual floor
 _ABOVE_STOREY = 1.0  # metres by which a robot may be under its storey's usual floor
 
 
@@ -49,6 +50,12 @@ def storey_at(scene: Scene, position: np.ndarray) -> int:
     """The storey on which a robot at `position` [3], in the scene's frame, stands."""
     height = position @ scene.up + _ABOVE_STOREY / scene.metres_per_unit
     return int(np.searchsorted(scene.floors[1:], height))
+
+
+def robots_storey(scene: Scene, position: np.ndarray) -> int | None:
+    """`storey_at`, or None for a robot that is so far above or below that storey that it must be on another."""
+    storey = storey_at(scene, position)
+    return storey if abs(position @ scene.up - scene.floors[storey]) * scene.metres_per_unit < _OFF_STOREY else None
 
 
 def floor_plan(scene: Scene, storey: int = 0, resolution: float = RESOLUTION) -> FloorPlan | None:

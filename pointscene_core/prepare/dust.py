@@ -19,7 +19,9 @@ _NEAR, _LONELY = 3, 0.4  # a point is lonely if its third nearest is this share 
 _SPARSER = 1.5  # and this many times as far off as on the surfaces
 _REACH = 1.0  # metres from a cell of dust within which points are sifted
 _LEAST_HOVER, _HOVER = 0.02, 4.0  # metres, and thicknesses of a surface, by which a speck floats off it
-_LINE, _IN_LINE = 0.012, 5  # metres from a line, and the neighbours so near it that make a pole
+_CROWDED = 0.68  # of the usual distance to the twelfth nearest: chance packs one point of dust in 2,000 so tightly
+_WIDER = 40  # the neighbours among which a line is looked for
+_LINE, _IN_LINE = 0.024, 6  # metres from a line, and the neighbours so near it that make a pole
 _CHUNK = 100_000  # points whose neighbours are held at once
 
 
@@ -63,11 +65,23 @@ def _sift(points: np.ndarray, cell_of_point: np.ndarray, centres: np.ndarray, du
             roundness, thickness, hover = _shapes(tree.data[around])
             is_flat = (roundness < _ROUND / 2) & (hover < np.maximum(_LEAST_HOVER, 2 * thickness))
             dust[chunk] = (hover > np.maximum(_LEAST_HOVER, _HOVER * thickness)) | (gaps[:, near] > lonely) & ~is_flat
-            doomed = dust[chunk]
-            dust[chunk[doomed]] = ~_is_on_line(tree.data[around[doomed]])
             spared.append(chunk[~dust[chunk] & (gaps[:, -1] > lonely)])
         tree, rows = KDTree(points[~dust], balanced_tree=False), np.concatenate(spared)
+    dust[dust] = ~_stands_out(points[dust])
     return dust
+
+
+def _stands_out(dust: np.ndarray) -> np.ndarray:
+    """Which of the points [n, 3] taken for dust are too crowded for it, as leaves are, or in line, as a pole's are."""
+    if len(dust) <= _WIDER:
+        return np.zeros(len(dust), bool)
+    tree, gaps, in_line = KDTree(dust), [], []
+    for chunk in np.array_split(dust, len(dust) // 4000 + 1):
+        distances, around = tree.query(chunk, _WIDER + 1)
+        gaps.append(distances[:, _NEIGHBOURS])
+        in_line.append(_is_on_line(dust[around]))
+    reach = np.concatenate(gaps)
+    return np.concatenate(in_line) | (reach < _CROWDED * np.median(reach))
 
 
 def _shapes(around: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

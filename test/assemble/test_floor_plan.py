@@ -19,7 +19,15 @@ from places import (
     within,
 )
 from pointscene_core import InputError, SceneParser, SceneStream, read_scene, save_scene
-from pointscene_core.assemble.floor_plan import FREE, OCCUPIED, UNKNOWN, floor_plan, main_storey, storey_at
+from pointscene_core.assemble.floor_plan import (
+    FREE,
+    OCCUPIED,
+    UNKNOWN,
+    floor_plan,
+    main_storey,
+    robots_storey,
+    storey_at,
+)
 
 
 def parser_for(label="cabinet", **robot):
@@ -65,7 +73,7 @@ def test_the_terraces_of_voxels_block_nothing(parser, voxel):
     points[:, 2] += 0.02 * points[:, 0]
     scene = parser.parse((np.unique(np.floor(points / voxel + 0.3), axis=0) + 0.2) * voxel, up="z")
     assert free_share(scene, tops) < 0.02 and free_share(scene, lane) > 0.97
-    assert 0.6 * voxel < scene.report.least_step <= 1.2 * voxel + 1e-6
+    assert scene.report.least_step == pytest.approx(2 * voxel)
 
 
 @pytest.mark.parametrize("up", ["z", "auto"])
@@ -113,7 +121,7 @@ def test_slopes_block_by_the_robots_limit(degrees, max_slope, drivable):
     assert free_share(scene, lane[np.abs(lane[:, 0] - 14) > 1.5]) > 0.97
 
 
-@pytest.mark.parametrize("step", [-0.5, -0.07, 0.06, 0.3])
+@pytest.mark.parametrize("step", [-0.5, -0.07, 0.04, 0.3])
 def test_both_levels_of_a_split_floor_are_free_but_not_the_step(parser, step):
     points, tops, lane = corridor(13, 0.1)
     points[:, 2] += step * (points[:, 0] > 8.3)
@@ -127,6 +135,29 @@ def test_both_levels_of_a_split_floor_are_free_but_not_the_step(parser, step):
 def test_a_bed_or_a_platform_is_no_ground(parser, low, high):
     scene = parser.parse(noisy(with_block(box((0, 0, 0), (6, 4.5, 2.6), 1200), low, high)), up="z")
     assert_plan(scene, area(*low[:2], *high[:2]), area(0.3, 3.4, 5.7, 4.2))
+
+
+@pytest.mark.parametrize(
+    ("side", "height", "noise", "voxel", "max_slope"),
+    [(2.4, 0.05, 0.003, 0, 10), (1.2, 0.05, 0.008, 0, 10), (1.2, 0.09, 0.003, 0, 30), (1.2, 0.144, 0, 0.1, 10)],
+)
+def test_a_broad_low_slab_is_not_smoothed_into_the_floor(side, height, noise, voxel, max_slope):
+    points = noisy(with_block(box((0, 0, 0), (7, 6, 2.6), 1200), (2, 2, 0), (2 + side, 2 + side, height)), noise)
+    points = (np.unique(np.floor(points / voxel + 0.3), axis=0) + 0.2) * voxel if voxel else points
+    scene = parser_for(max_slope=max_slope).parse(points, up="z")
+    assert_plan(scene, area(2.1, 2.1, 1.9 + side, 1.9 + side), area(0.3, 0.3, 6.7, 1.5))
+
+
+def test_floor_that_was_seen_only_around_the_sensor_is_free(parser):
+    points = box((0, 0, 0), (10, 8, 2.6))
+    scene = parser.parse(noisy(points[(points[:, 2] > 0) | (np.hypot(*(points[:, :2] - (5, 4)).T) < 3)]), up="z")
+    assert free_share(scene, area(3.5, 2.5, 6.5, 5.5)) > 0.97
+
+
+def test_a_wide_bare_storey_is_found_and_a_robot_above_all_has_none(parser):
+    lower = box((0, 0, 0), (16, 10, 2.6), 300)
+    scene = parser.parse(noisy(np.concatenate([lower, lower + np.array([0, 0, 2.9])])), up="z")
+    assert [robots_storey(scene, np.array([5, 5, z])) for z in (0.1, 3.0, 5.9)] == [0, 1, None]
 
 
 def test_what_hangs_blocks_by_the_robots_height_and_a_step_by_its_wheels():

@@ -78,8 +78,8 @@ def test_a_mirror_is_found_though_its_wall_was_not_scanned(parser):
 
 @pytest.mark.parametrize(
     "beyond",
-    [furnished([((2.5, 1.2, 0), (3.4, 2.6, 0.7))]) * (-0.8, 1, 1), furnished([]) * (-1, 1, 1) - (0.1, 0, 0)],
-    ids=["another room", "a bare twin behind a partition"],
+    [furnished([((2.5, 1.2, 0), (3.4, 2.6, 0.7))]) * (-0.8, 1, 1), furnished([]) * (-1, 1, 1)],
+    ids=["another room", "a bare room of the same depth"],
 )
 def test_a_doorway_is_no_mirror(parser, beyond):
     scene = parser.parse(np.concatenate([through_hole(beyond, -0.1), area(-1.5, 1.5, 0.2, 2.5)]), up="z")
@@ -96,6 +96,14 @@ def test_floating_noise_goes_and_a_thin_pole_stays(parser, share):
     assert np.sum(KDTree(np.concatenate([ROOM, pole])).query(scene.points)[0] > 0.08) < 0.003 * len(dust)
     assert cells_at(scene, pole[:1]) == OCCUPIED
     assert np.mean(KDTree(scene.points).query(pole)[0] < 0.05) > 0.9
+
+
+def test_a_plant_and_a_sparse_post_stand_out_from_floating_noise(parser):
+    random = np.random.default_rng(2)
+    dust, leaves = random.uniform(0, (5, 4, 2.6), (6000, 3)), random.uniform((0.8, 3, 0.2), (1.3, 3.5, 1.0), (170, 3))
+    post = noisy(np.linspace((3.02, 3.22, 0.1), (3.02, 3.22, 1.5), 15), 0.006)
+    scene = parser.parse(np.concatenate([ROOM, dust, leaves, post]), up="z")
+    assert free_share(scene, area(0.9, 3.1, 1.2, 3.4)) < 0.05 and cells_at(scene, post[:1]) == OCCUPIED
 
 
 def test_sparse_laser_returns_stay(simulator):

@@ -13,6 +13,7 @@ MARGIN = 20  # empty cells around a grid, so that kernels can look that far with
 _LAYERS, _LEAST_LAYER = 62, 0.065  # the layers of a cell reach 2 m above and below a storey's floor
 _THICKEST = 8  # layers: a floor with 5 cm of noise is no thicker
 _HEADROOM = 0.38  # metres of air over a facet; the rings that a laser draws on a wall are closer together
+_LEAST_JUMP = 0.025  # metres: less is taken for the unevenness of a floor
 _ON_FLOOR = 0.15  # metres from a storey's floor within which facets show its noise
 
 
@@ -42,7 +43,8 @@ class Facets(NamedTuple):
     """The facets of cell c are the rows `starts[c] : starts[c + 1]` of `cells` and `heights` [F], lowest first.
 
     `layers` [C + 1] has a bit for each layer of a cell that holds points; layer k begins `bottom + k * layer` metres
-    up. Two neighbouring facets of one surface differ in height by at most `rise` metres.
+    up. Two neighbouring facets of one surface differ in height by at most `rise` metres, and by at most `jump`
+    more than the slope beside them explains.
     """
 
     starts: np.ndarray
@@ -52,6 +54,7 @@ class Facets(NamedTuple):
     bottom: float
     layer: float
     rise: float
+    jump: float
 
 
 def find_cells(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> Cells:
@@ -83,7 +86,9 @@ def find_facets(points: np.ndarray, cells: Cells, floor: float, voxel: float, st
     # A cell that straddles a step is rougher than noise, the steepest slope and the mapper's voxels explain.
     flat = spreads**2 <= (2 * noise) ** 2 + (0.38 * rise) ** 2 + (0.55 * voxel) ** 2
     starts = np.searchsorted(owners[flat], np.arange(len(cells.places) + 1))
-    return Facets(starts, owners[flat], means[flat] + bottom, layers, bottom, layer, max(rise, 1.1 * voxel, 2 * noise))
+    rough = max(1.1 * voxel, 2 * noise)
+    heights = means[flat] + bottom
+    return Facets(starts, owners[flat], heights, layers, bottom, layer, max(rise, rough), max(_LEAST_JUMP, rough))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -8,8 +8,10 @@ from scipy.spatial import KDTree
 
 from pointscene_core.prepare.ground.facets import CELL, Cells
 from pointscene_core.prepare.ground.sheets import Levels
+from pointscene_core.prepare.ground.steps import step_between
 
 _WIDE, _NARROW = 4, 2  # cells to each side of a fitted plane: wider than a low thing, and narrow enough for a ramp
+_WIDEST = 8  # the same among voxels, where a pallet is one terrace
 _BUMP = 0.03  # metres over the wide plane at which a facet is the top of a low thing
 _RELAXATIONS = 12  # rounds of averaging, which take the seams out of the unseen ground
 _SEARCH = 16  # cells around a place without points in which its ground is looked for
@@ -19,12 +21,14 @@ _SEARCH = 16  # cells around a place without points in which its ground is looke
 class HeightMap:
     """The ground's `heights` [C + 1] in the level frame, at the centres of `cells`. `seen` marks where it was scanned.
 
+    `steps` [C + 1] is how many metres it jumps across each cell, which smoothing may hide in `heights`.
     Row 0 is the storey's usual height, which also stands for places far from any point.
     """
 
     cells: Cells
     heights: np.ndarray
     seen: np.ndarray
+    steps: np.ndarray
 
     @property
     def floor(self) -> float:
@@ -40,28 +44,31 @@ class HeightMap:
         return _interpolate(self.cells, self.heights, np.ascontiguousarray(places))
 
     def steep(self, max_slope: float, step_height: float) -> np.ndarray:
-        """The cells [C + 1] that slope by over `max_slope` degrees, where the ground rises by over `step_height`."""
-        return _steep(self.cells, self.heights, CELL * np.tan(np.radians(max_slope)), float(step_height))
+        """The cells [C + 1] where the ground rises by over `step_height`, at once or by over `max_slope` degrees."""
+        rise = CELL * np.tan(np.radians(max_slope))
+        return _steep(self.cells, self.heights, rise, float(step_height)) | (self.steps > step_height)
 
 
 def flat_ground(cells: Cells, floor: float) -> HeightMap:
     """A level ground at the height `floor`, none of which was seen."""
-    return HeightMap(cells, np.full(len(cells.places), float(floor)), np.zeros(len(cells.places), bool))
+    count = len(cells.places)
+    return HeightMap(cells, np.full(count, float(floor)), np.zeros(count, bool), np.zeros(count))
 
 
 def fit_ground(cells: Cells, levels: Levels, rise: float, voxel: float) -> HeightMap:
     """The surface through `levels`, which holds some ground. `rise` and `voxel` are those of its facets."""
     seen = levels.sheets >= 0
-    wide = _planes(cells, levels.heights, levels.sheets, seen, _WIDE, rise)
+    wide = _planes(cells, levels.heights, levels.sheets, seen, _WIDEST if voxel > _BUMP else _WIDE, rise)
     trusted = seen & (levels.heights - wide <= max(_BUMP, 0.7 * voxel))
     # Voxels turn a gentle slope into terraces, which only the wide plane evens out.
-    heights = _planes(cells, levels.heights, levels.sheets, trusted, _WIDE if voxel > _BUMP else _NARROW, rise)
+    heights = _planes(cells, levels.heights, levels.sheets, trusted, _WIDEST if voxel > _BUMP else _NARROW, rise)
     heights = np.where(np.isnan(heights), wide, heights)
     known, unknown = np.flatnonzero(seen), np.flatnonzero(~seen)[1:]
     nearest = KDTree(cells.places[known], balanced_tree=False, compact_nodes=False).query(cells.places[unknown])[1]
     heights[unknown], heights[0] = heights[known[nearest]], np.median(heights[known])
     _relax(cells, heights, unknown)
-    return HeightMap(cells, heights, seen)
+    steps = _steps(cells, levels.heights)
+    return HeightMap(cells, heights, seen, np.where(steps > 1.1 * voxel, steps, 0.0))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -70,13 +77,13 @@ def _planes(
 ) -> np.ndarray:
     """At each cell of a sheet, the height of the plane through the `trusted` cells of that sheet around it, or NaN."""
     numbers, places = cells.numbers, cells.places
-    fitted = np.full(len(heights), np.nan)
+    fitted, stride = np.full(len(heights), np.nan), max(reach // _WIDE, 1)
     for cell in range(1, len(heights)):
         if sheets[cell] < 0:
             continue
         n = si = sj = sz = sii = sij = sjj = siz = sjz = 0.0
-        for i in range(-reach, reach + 1):
-            for j in range(-reach, reach + 1):
+        for i in range(-reach, reach + 1, stride):
+            for j in range(-reach, reach + 1, stride):
                 other = numbers[places[cell, 0] + i, places[cell, 1] + j]
                 z = heights[other] - heights[cell]
                 # The last test leaves out the floor beside a ramp's edge.
@@ -90,6 +97,26 @@ def _planes(
             along_i, along_j = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
             fitted[cell] = heights[cell] + (sz - along_i * si - along_j * sj) / n
     return fitted
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _steps(cells: Cells, heights: np.ndarray) -> np.ndarray:
+    """The step across each cell, between the nearest of the facets' `heights` on its two sides."""
+    numbers, steps = cells.numbers, np.zeros(len(heights))
+    for cell in range(1, len(heights)):
+        row, column = cells.places[cell, 0], cells.places[cell, 1]
+        for i, j in ((0, 1), (1, 0)):
+            first = 1 + np.isnan(heights[numbers[row - i, column - j]])
+            last = 1 + np.isnan(heights[numbers[row + i, column + j]])
+            start, end = (
+                heights[numbers[row - first * i, column - first * j]],
+                heights[numbers[row + last * i, column + last * j]],
+            )
+            if not np.isnan(start + end):
+                behind = heights[numbers[row - (first + 1) * i, column - (first + 1) * j]]
+                beyond = heights[numbers[row + (last + 1) * i, column + (last + 1) * j]]
+                steps[cell] = max(steps[cell], step_between(behind, start, end, beyond, first + last))
+    return steps
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

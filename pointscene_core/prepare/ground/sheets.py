@@ -7,6 +7,7 @@ from numba import njit
 
 from pointscene_core.prepare.columns import count_layers
 from pointscene_core.prepare.ground.facets import CELL, Cells, Facets
+from pointscene_core.prepare.ground.steps import step_between
 
 _AROUND = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
 _GAP = 16  # cells of unseen ground, 2.4 m, across which a sheet continues
@@ -73,18 +74,22 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
     Only solid parts may climb. Scattered facets are held to the last solid one, or clutter would be a stair.
     """
     numbers, places, starts, owners, heights = cells.numbers, cells.places, facets.starts, facets.cells, facets.heights
-    solid = np.zeros(len(heights), np.bool_)
+    solid, at_step = np.zeros(len(heights), np.bool_), np.zeros(len(heights), np.bool_)
     for facet in range(len(heights)):
         agreeing = 0
         for down, right in _AROUND:
             cell = numbers[places[owners[facet], 0] + down, places[owners[facet], 1] + right]
             agreeing += _nearest(starts, heights, cell, heights[facet], facets.rise) >= 0
         solid[facet] = agreeing >= _SOLID
+        for down, right in _AROUND[:2]:
+            at_step[facet] |= (
+                _step(numbers, facets, places[owners[facet]], heights[facet], down, right, -1, 1) > facets.jump
+            )
     anchors, slack = heights.copy(), np.zeros(len(heights))  # the last solid height, and the drift allowed since
     members, ends = np.empty(len(heights), np.int64), np.zeros(len(heights) + 1, np.int64)
     joined, last_sheet = np.zeros(len(heights), np.bool_), np.full(len(places), -1)
     count = sheet = 0
-    for seed in np.argsort(heights - 1e3 * solid, kind="mergesort"):
+    for seed in np.argsort(heights - 1e3 * (solid & ~at_step), kind="mergesort"):
         if joined[seed]:
             continue
         members[count], joined[seed], last_sheet[owners[seed]] = seed, True, sheet
@@ -92,6 +97,8 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
         while done < count:
             facet = members[done]
             done += 1
+            if at_step[facet]:  # it may lie half on each level
+                continue
             row, column = places[owners[facet], 0], places[owners[facet], 1]
             for down, right in _AROUND:
                 for steps in range(1, _GAP + 1):
@@ -105,6 +112,8 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
                         and last_sheet[cell] != sheet
                         and abs(heights[other] - heights[facet]) <= facets.rise + _DRIFT * CELL * (steps - 1)
                         and abs(heights[other] - anchors[facet]) <= facets.rise + drift
+                        and _step(numbers, facets, places[owners[facet]], heights[facet], down, right, 0, steps)
+                        <= facets.jump + _DRIFT * CELL * (steps - 1)
                     ):
                         members[count], joined[other], last_sheet[cell] = other, True, sheet
                         count += 1
@@ -114,6 +123,28 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
         sheet += 1
         ends[sheet] = count
     return members, ends[: sheet + 1]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _step(
+    numbers: np.ndarray, facets: Facets, place: np.ndarray, height: float, down: int, right: int, first: int, last: int
+) -> float:
+    """The step in the surface near `height`, between `first` and `last` cells from `place` along a direction."""
+    starts, heights, row, column = facets.starts, facets.heights, place[0], place[1]
+    start = _height(starts, heights, numbers[row + first * down, column + first * right], height)
+    end = _height(starts, heights, numbers[row + last * down, column + last * right], height)
+    if not abs(end - start) > facets.jump:
+        return 0.0
+    # Slopes count over two cells, since one cell that lies half on each level is no slope.
+    behind = _height(starts, heights, numbers[row + (first - 2) * down, column + (first - 2) * right], start)
+    beyond = _height(starts, heights, numbers[row + (last + 2) * down, column + (last + 2) * right], end)
+    return step_between((behind + start) / 2, start, end, (beyond + end) / 2, last - first)
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _height(starts: np.ndarray, heights: np.ndarray, cell: int, height: float) -> float:
+    facet = _nearest(starts, heights, cell, height, _IN_THE_WAY)
+    return heights[facet] if facet >= 0 else np.nan
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")

@@ -89,6 +89,9 @@ def _carries_a_storey(heights: np.ndarray, plan: np.ndarray, areas: np.ndarray, 
     slab = set(columns[lying & (np.abs(heights) < 2 * BIN)].tolist())
     standing = ~lying & (heights > 0.5) & (heights < 2.0)
     stood_on = columns[standing].tolist()
-    if len(slab.intersection(stood_on)) <= 0.2 * len(slab):
+    roofed = slab.intersection(columns[lying & (heights > _LOWEST_STOREY)].tolist())
+    # A wide, bare storey has only the walls around it, on about 4 x the root of its columns, and perhaps a ceiling.
+    needed = min(0.2 * len(slab), 2.5 * np.sqrt(len(slab)))
+    if len(slab.intersection(stood_on)) <= needed and len(roofed) <= 0.4 * len(slab):
         return False
-    return bool(areas[standing] @ [column in slab for column in stood_on] > 3.0)
+    return bool(areas[standing] @ [column in slab for column in stood_on] > 3.0 or len(roofed) * _COLUMN**2 > 10)

@@ -16,6 +16,7 @@ _FINE_DEPTHS = np.arange(0, _DEPTHS[-1], 0.01)
 # The height and spread, in metres, and the weight of seats and beds, of tables, and of worktops.
 _USUAL_TOPS = np.array([[0.48, 0.07, 0.7], [0.74, 0.035, 1.0], [0.9, 0.035, 0.5]])
 _LEEWAY = 0.22  # metres for ground that covers the whole storey
+_WIDE, _BED = 0.25, 5.0  # a share of the storey, and square metres: more ground than that is no bed's top
 _SCRAP = 0.2  # square metres of ground that prove nothing
 _FEWEST_WALLS = 8  # cells
 _LOW = (-0.8, 0.1)  # metres over the ground between which a wall begins, if its foot was seen
@@ -39,7 +40,8 @@ def settle_floor(building: Building, judge: Judge) -> Building:
         # Noise takes walls a little past a real floor, which is believed the more readily the more of it was seen.
         leeway = min(_FEET + min(storey.noise + storey.voxel, _FEET), _LEEWAY * ground.seen.mean())
         is_passed = np.median(ground.heights[walls] - feet) > leeway
-        if not is_passed and _beside_ground(storey, walls) > _LEAST_BESIDE:
+        is_wide = ground.seen.mean() > _WIDE or ground.seen_area > _BED
+        if not is_passed and (is_wide or _beside_ground(storey, walls) > _LEAST_BESIDE):
             return building
     elif ground.seen_area > _SCRAP:
         return building

@@ -15,7 +15,8 @@ _LEAST_GROUND = 40.0  # square metres: less may be the start of a room's map
 _OVERHEAD = 2.0  # metres over the ground
 _MOST_ROOFED = 0.15  # the share of the ground with anything overhead
 _WALL = 0.75  # a wall reaches this share of the way to `_OVERHEAD`, or to the top of a lower cloud
-_MOST_WALLED = 0.55  # the share of the views from the ground that end on a wall
+_MOST_WALLED = 0.4  # the share of the views from the ground that end on a wall; two walls of a room give a half
+_BARE = 0.01  # the share of the ground beside which something lower than a wall stands
 _FACADE = 6.0  # metres: a scanner that sees walls this high would have seen a roof
 _VIEWS, _STANDS = 8, 300
 _LIKE_OUTDOORS = ANY_SIZE | {"bed", "sofa", "bathtub", "refrigerator"}  # as cars, hedges and kiosks look
@@ -45,6 +46,9 @@ def _check_sky(building: Building, judge: Judge) -> None:
     overhead = np.bincount(cells[heights > _OVERHEAD], minlength=len(ground.seen)) > 0
     if overhead[ground.seen].mean() > _MOST_ROOFED:
         return
+    standing = np.bincount(cells[(heights > 0.3) & (heights < _OVERHEAD)], minlength=len(ground.seen)) > 0
+    if np.count_nonzero(standing & ~overhead) < _BARE * np.count_nonzero(ground.seen) and overhead.any():
+        return  # walls alone, which are right indoors or out
     top = float(np.quantile(heights[:: len(heights) // 20_000 + 1], 0.999))
     if top < _FACADE and _walled_share(storey, cells[heights > _WALL * min(top, _OVERHEAD)]) > _MOST_WALLED:
         return

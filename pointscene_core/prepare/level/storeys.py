@@ -16,7 +16,7 @@ from pointscene_core.prepare.surface import Surface
 from pointscene_core.prepare.thinning import POINT_SPACING, thin, thin_moved, voxel_means
 
 STEEPEST = 12.0  # degrees: the ground is followed up slopes this steep, whatever the robot can climb
-_HEADROOM = 12.0  # metres above the top floor, and below the lowest
+_HEADROOM, _DEPTH = 30.0, 12.0  # metres above the top floor, and below the lowest
 _SLAB = 0.1  # metres under the ground that still belong to its storey
 _ROOM_SIZE = np.array([9.0, 9.0, 4.5])  # a cloud within this has no far strays to look for
 _STRAY_CELL, _STRAY_COUNT = 1.0, 8  # fewer points than this in a cube of this size are strays
@@ -83,7 +83,7 @@ def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _thinned(cloud: Surface, frame: LevelFrame) -> tuple[np.ndarray, np.ndarray | None]:
-    heights = -_HEADROOM, frame.floors[-1] + _HEADROOM
+    heights = -_DEPTH, frame.floors[-1] + _HEADROOM
     centroids, voxel_of_point = thin_moved(cloud.points, POINT_SPACING, frame.to_level.matrix(), heights, MAX_EXTENT)
     if len(lost := np.flatnonzero(voxel_of_point < 0)) >= _LEAST_PART:
         _check_reach(frame.to_level.apply(cloud.points[lost]))

@@ -9,6 +9,7 @@ WIDTH = (0.3, 4.5)  # metres, of a hole
 DEPTH = (0.35, 10.0)  # metres behind the glass in which the ghost is looked for; nearer, a thick wall is its own image
 _SPREADS = np.array([0.5, 1.0, 2.0, 4.0])  # metres that the ghost may widen to each side, for each metre of depth
 _HIGH = (1 << 20) - (1 << 15)  # the layers from 1.45 to 1.95 m, which walls fill and most furniture does not
+_LOW = (1 << 15) - (1 << 3)  # those of furniture, from 0.25 m up to them
 _FIT = 0.05  # metres from an image to the real thing, across the glass: less than a partition is thick
 _ELSEWHERE = 0.3  # metres by which images are shifted, to see whether they would fit anyway
 _LEAST_FITTING = 60  # layers of cells, about 0.3 square metres
@@ -50,7 +51,24 @@ def ghost_spread(columns: Columns, x: float, y: float, ux: float, uy: float, wid
         if evidence < needed or fitting < _LEAST_SHARE * telling - (inner > 0) * 20:
             break
         inner = spread
-    return max(inner, 0.0)
+    return inner if inner > 0 and _unmirrored(columns, x, y, ux, uy, width) < _LEAST_FITTING else 0.0
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _unmirrored(columns: Columns, x: float, y: float, ux: float, uy: float, width: float) -> int:
+    """The layers of furniture before a hole at whose image there is only bare floor, less those that have an image."""
+    blocks, layers, stats = columns.blocks, columns.layers, columns.stats
+    balance = 0
+    for depth in np.arange(DEPTH[0], DEPTH[1], CELL):
+        for s in np.arange(-_SPREADS[0] * depth, width + _SPREADS[0] * depth, CELL):
+            real = layers[cell_at(blocks, x + s * ux - depth * uy, y + s * uy + depth * ux)]
+            if real & _LOW and not real & _HIGH:
+                px, py = x + s * ux + depth * uy, y + s * uy - depth * ux
+                if layers_at(blocks, layers, stats, px, py, ux, uy) & _LOW:
+                    balance -= count_layers(real & _LOW)
+                elif layers[cell_at(blocks, px, py)] & 1:
+                    balance += count_layers(real & _LOW)
+    return balance
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
