@@ -6,6 +6,7 @@
     device: auto
     ops: auto
     weights: ""
+    memory: ""
     autostart: true
     # min_score: 0.5  # Left unset, it is the library's, which was chosen for the shipped weights.
     up: z
@@ -20,6 +21,7 @@
     max_slope: 10.0
     resolution: 0.05
     stale_after: 10.0
+    refine_after: 3.0
 
 /**/fuse:
   ros__parameters:

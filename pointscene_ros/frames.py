@@ -1,5 +1,6 @@
 """Stamps and poses, from messages and from TF."""
 
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -50,9 +51,32 @@ class Frames:
 
         It waits for the executor to deliver transforms, so call it from another thread.
         """
+        return self._lookup(target, source, timeout)[0]
+
+    def lookup_map(self, target: str, source: Header, timeout: float) -> Similarity:
+        """As `lookup`, but a map that is older than all that TF knows, as a latched one may be, is placed as of now."""
+        try:
+            return self.lookup(target, source, timeout)
+        except InputError:
+            with suppress(InputError):
+                latest, stamp = self._lookup(target, Header(frame_id=source.frame_id), 0.0)
+                if stamp > seconds(source.stamp):
+                    return latest
+            raise
+
+    def place_of(self, frame: str, target: str, first_wait: float) -> np.ndarray | None:
+        """Where `frame` is in `target` now [3], if TF knows. A new listener knows nothing for `first_wait` seconds."""
+        timeout = 0.0 if self.is_listening else first_wait
+        self.listen()
+        with suppress(InputError):
+            return self.lookup(target, Header(frame_id=frame), timeout).translation
+        return None
+
+    def _lookup(self, target: str, source: Header, timeout: float) -> tuple[Similarity, float]:
+        """Also the transform's stamp in seconds."""
         target, frame = target.lstrip("/"), source.frame_id.lstrip("/")  # ROS 1 allowed the slash.
         if target == frame:
-            return Similarity()
+            return Similarity(), seconds(source.stamp)
         failure = f"cannot transform from {frame!r} to {target!r}"
         if self._listener is None:
             raise InputError(f"{failure}: tf2_ros is not installed")
@@ -60,7 +84,7 @@ class Frames:
 
         try:
             when, patience = Time.from_msg(source.stamp), Duration(seconds=timeout)
-            found = self._listener.buffer.lookup_transform(target, frame, when, patience).transform
+            found = self._listener.buffer.lookup_transform(target, frame, when, patience)
         except TransformException as error:
             raise InputError(f"{failure}: {error}") from error
-        return pose_from(found.translation, found.rotation)
+        return pose_from(found.transform.translation, found.transform.rotation), seconds(found.header.stamp)

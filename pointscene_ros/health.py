@@ -47,12 +47,18 @@ class Health:
             self._counts["dropped"] += dropped_another
 
     def processed(self, values: Mapping[str, object], warning: str = "") -> None:
+        with self._lock:
+            self.warn(warning)
+            self._counts["processed"] += 1
+            self._values, self._error = values, ""
+
+    def warn(self, warning: str) -> None:
+        """Replace the warning about the last input."""
         warning = in_ros_terms(warning)
         with self._lock:
             if warning and warning != self._warning:
                 self._node.get_logger().warning(warning, throttle_duration_sec=RATE_WINDOW)
-            self._counts["processed"] += 1
-            self._values, self._warning, self._error = values, warning, ""
+            self._warning = warning
 
     def recovered(self) -> None:
         with self._lock:

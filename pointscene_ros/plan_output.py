@@ -9,7 +9,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from pointscene_core.assemble.floor_plan import MAX_TILT, UNKNOWN, FloorPlan, floor_plan, main_storey, robots_storey
-from pointscene_core.errors import InputError, Message, Setting
+from pointscene_core.errors import Message, Setting
 from pointscene_core.scene import Scene
 from pointscene_ros.frames import Frames
 from pointscene_ros.messages import floor_plan_message
@@ -70,14 +70,11 @@ class PlanOutput:
         if settings.storey >= 0:
             return settings.storey
         if len(scene.footings) > 1 or (scene.footings and self._frames.is_listening):
-            timeout = 0.0 if self._frames.is_listening else settings.tf_timeout  # a new listener knows nothing yet
-            self._frames.listen()
-            try:
-                robot = self._frames.lookup(header.frame_id, Header(frame_id=settings.robot_frame), timeout)
-                storey = robots_storey(scene, robot.translation)
+            robot = self._frames.place_of(settings.robot_frame, header.frame_id, settings.tf_timeout)
+            if robot is not None:
+                storey = robots_storey(scene, robot)
                 return len(scene.footings) if storey is None else storey  # one that the map lacks has no plan
-            except InputError:  # TF does not know the robot
-                self._is_lost = len(scene.footings) > 1
+            self._is_lost = len(scene.footings) > 1
         return main_storey(scene)
 
     def _message(self, scene: Scene, header: Header, storey: int, resolution: float) -> OccupancyGrid | None:

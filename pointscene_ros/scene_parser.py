@@ -15,14 +15,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from pointscene_core.errors import InputError, Setting
-from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.errors import InputError
 from pointscene_core.options import fixed_scale, up_axis
-from pointscene_core.prepare.limits import check_precision
 from pointscene_core.scene import Scene
 from pointscene_ros.bond import Bond
 from pointscene_ros.frames import Frames, seconds
 from pointscene_ros.health import Health, not_active
+from pointscene_ros.held_map import HeldMap
+from pointscene_ros.memory import Memory
 from pointscene_ros.output import FLUSH_SECONDS
 from pointscene_ros.parameters import current, declare, meaning
 from pointscene_ros.parser_settings import CloudSettings, LoadSettings
@@ -38,6 +38,8 @@ from pointscene_ros.worker import Worker
 if TYPE_CHECKING:
     from pointscene_core.stream import SceneStream
 
+TURN = 1.0  # seconds for which the networks work before what they have is published
+MANY_TILES = 200_000  # points, from which a map may take several turns
 SUCCESS = TransitionCallbackReturn.SUCCESS
 CHECKS: dict[str, Callable[[str], object]] = {"up": up_axis, "units": fixed_scale}
 
@@ -52,7 +54,10 @@ class SceneParserNode(LifecycleNode):
         self._stream: SceneStream | None = None
         self._input: MatchingSubscription | None = None
         self._scene: Scene | None = None
-        self._space = ("", "", "")
+        self._memory: Memory | None = None
+        self._held: HeldMap | None = None
+        self._parsed: tuple[HeldMap, CloudSettings] | None = None  # what the stream has, while it may be refined
+        self._space, self._settings, self._is_reconfigured = ("", "", ""), CloudSettings(), False
         self._frames, self.health = Frames(self), Health(self)
         self._bond = Bond(self)
         refuse_wrong_transitions(self)
@@ -76,6 +81,7 @@ class SceneParserNode(LifecycleNode):
                 check(getattr(settings, name))
             stream = SceneStream(SceneParser(load.model, load.device, load.ops, load.weights))
             stream.warm_up()
+            self._memory = Memory(load.memory, stream) if load.memory else None
         except Exception as error:  # rclpy would swallow it.
             self.health.failed(error)
             return TransitionCallbackReturn.FAILURE
@@ -85,8 +91,9 @@ class SceneParserNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._outputs, self._worker = SceneOutputs(self, self._frames, self._diffs), Worker(self.health.failed)
+        self._saver = Worker(self.health.failed)
         self._bond.start()
-        self._timer = steady_timer(self, FLUSH_SECONDS, partial(self._worker.submit, "flush", self._outputs.flush))
+        self._timer = steady_timer(self, FLUSH_SECONDS, self._on_timer)
         self._input = MatchingSubscription(self, PointCloud2, "cloud", self._on_cloud)
         self.health.why_silent, self.health.standing_warning = self._input.why_silent, self._outputs.plan.warning
         self.get_logger().info(f"listening on {self._input.topic}")
@@ -98,12 +105,19 @@ class SceneParserNode(LifecycleNode):
             self._input.destroy()
             self.destroy_timer(self._timer)
             self._worker.stop()
+            self._saver.stop()
             self._outputs.destroy()
+            self._held = self._parsed = None
             self._input, self.health.why_silent, self.health.standing_warning = None, not_active, str
+            try:
+                if self._memory and (job := self._memory.save_job(at_once=True)):
+                    job()
+            except OSError as error:
+                self.health.failed(error)
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stream = self._scene = self._queries.latest = None
+        self._stream = self._scene = self._memory = self._queries.latest = None
         return SUCCESS
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -115,47 +129,79 @@ class SceneParserNode(LifecycleNode):
         super().destroy_node()
 
     def _on_cloud(self, message: PointCloud2) -> None:
-        settings, header = current(self, CloudSettings), Header(stamp=message.header.stamp)
-        if not seconds(header.stamp):
-            header.stamp = self.get_clock().now().to_msg()
-        header.frame_id = settings.target_frame or message.header.frame_id
+        stamp = message.header.stamp if seconds(message.header.stamp) else self.get_clock().now().to_msg()
+        self._held = HeldMap(message, stamp)
+        self.health.received(self._submit(self._held, current(self, CloudSettings)))
+
+    def _submit(self, held: HeldMap, settings: CloudSettings) -> bool:
+        """Whether a cloud that was waiting is dropped for this one."""
         if settings.target_frame:
             self._frames.listen()
-        self.health.stale_after = settings.stale_after
-        job = partial(self._parse, message, header, settings, time.perf_counter())
-        self.health.received(self._worker.submit("cloud", job))
+        self._settings, self.health.stale_after = settings, settings.stale_after
+        return self._worker.submit("cloud", partial(self._parse, held, settings))
 
-    def _parse(self, message: PointCloud2, header: Header, settings: CloudSettings, arrival: float) -> None:
+    def _on_timer(self) -> None:
+        if self._is_reconfigured:
+            self._is_reconfigured, before, self._settings = False, self._settings, current(self, CloudSettings)
+            if self._held and self._settings.outcome != before.outcome:
+                self._submit(self._held, self._settings)
+        self._worker.submit("tend", self._tend)
+
+    def _tend(self) -> None:
+        """What is done between clouds."""
+        self._outputs.flush()
+        if self._memory and (job := self._memory.save_job()):
+            self._saver.submit("save", job)
+        if (held := self._held) is None or self._worker.is_waiting("cloud"):
+            return
+        if held.awaits_tf and held.is_placed(self._settings, self._frames):
+            self._parse(held, self._settings)
+        elif self._parsed and self._parsed[0] is held:
+            self._refine(*self._parsed)
+
+    def _parse(self, held: HeldMap, settings: CloudSettings) -> None:
         assert self._stream is not None
-        if "optical" in header.frame_id and settings.up == "z":  # A room on its side would still be parsed.
-            raise InputError(
-                f"z points forward in {header.frame_id!r}, not up: set ",
-                Setting("target_frame"),
-                ", or ",
-                Setting("up"),
-                " to auto",
-            )
-        start = time.perf_counter()
-        cloud = decode(message, settings.distance_field or None)
-        points, scale = cloud.points, fixed_scale(settings.units)
-        with np.errstate(all="ignore"):  # NaN and infinite points are dropped later.
-            check_precision(points, scale)
-            if scale != 1:
-                points = points * np.float64(scale)
-            if header.frame_id != message.header.frame_id:
-                points = self._frames.lookup(header.frame_id, message.header, settings.tf_timeout).apply(points)
-        if self._space != (space := (header.frame_id, settings.up, settings.units)):
+        stream, header, start, self._parsed = self._stream, held.header(settings), time.perf_counter(), None
+        cloud, space = held.cloud(settings, self._frames), (header.frame_id, settings.up, settings.units)
+        if self._space != space or stream.is_rewound(seconds(header.stamp)):
             self._space = space
-            self._stream.reset()
-        decoded = time.perf_counter()
-        self._stream.parser.min_score, self._stream.parser.robot = settings.min_score, settings.robot
-        scene = self._stream.update(points, cloud.colors, cloud.distances, seconds(header.stamp), settings.up)
-        self._scene, parsed = scene, time.perf_counter()
-        self._queries.latest = scene, header, settings.resolution
-        self._outputs.publish(scene, header, settings)
+            stream.reset(stream.memory() if self._memory else None)
+        near, decoded = self._robot(held, settings), time.perf_counter()
+        stream.parser.min_score, stream.parser.robot = settings.min_score, settings.robot
+        scene = stream.update(cloud, stamp=seconds(header.stamp), up=settings.up, near=near, seconds=TURN)
+        self._parsed, parsed = (held, settings), time.perf_counter()
+        self._publish(scene, header, settings)
         end = time.perf_counter()
-        stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed, "latency": end - arrival}
-        self.health.processed(_measurements(scene, len(points), stages), scene.report.why_empty or scene.report.caution)
+        stages = {"decode": decoded - start, **scene.report.seconds, "publish": end - parsed}
+        values = _measurements(scene, len(cloud.points), stages | {"latency": end - held.arrival})
+        self.health.processed(values, scene.report.why_empty or scene.report.caution)
+
+    def _refine(self, held: HeldMap, settings: CloudSettings) -> None:
+        """Go on with the tiles that the last cloud left or, once no cloud has come for a while, look at them again."""
+        assert self._stream is not None
+        if self._stream.is_behind or 0 < self._settings.refine_after < time.perf_counter() - held.arrival:
+            self._parsed = None  # A failure is not tried again, and neither is a map with nothing left to do.
+            scene = self._stream.refine(self._robot(held, settings), TURN, partial(self._worker.is_waiting, "cloud"))
+            if scene is not None:
+                self._parsed = held, settings
+                self._publish(scene, held.header(settings), settings)
+                self.health.warn(scene.report.why_empty or scene.report.caution)
+
+    def _robot(self, held: HeldMap, settings: CloudSettings) -> np.ndarray | None:
+        """Its place [3], if that is known and the map is large enough for it to matter."""
+        if held.message.width * held.message.height < MANY_TILES:
+            return None
+        return self._frames.place_of(
+            settings.robot_frame, held.header(settings).frame_id, min(settings.tf_timeout, TURN / 2)
+        )
+
+    def _publish(self, scene: Scene, header: Header, settings: CloudSettings) -> None:
+        try:
+            if self._memory:
+                self._memory.reserve_ids()
+        finally:  # A full disk must not keep an obstacle from the robot.
+            self._scene, self._queries.latest = scene, (scene, header, settings.resolution)
+            self._outputs.publish(scene, header, settings)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._stream is not None and self._input is not None:
@@ -190,6 +236,7 @@ class SceneParserNode(LifecycleNode):
                     check(meaning(change))
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        self._is_reconfigured = True
         return SetParametersResult(successful=True)
 
 

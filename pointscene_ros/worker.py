@@ -25,6 +25,10 @@ class Worker:
             self._changed.notify()
         return dropped
 
+    def is_waiting(self, name: str) -> bool:
+        with self._changed:
+            return name in self._waiting
+
     def stop(self) -> None:
         """Finish the running job and drop the rest."""
         with self._changed:

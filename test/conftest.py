@@ -104,7 +104,7 @@ class Graph:
         return self.run([program, "--ros-args", "-r", f"__ns:={self.namespace}", *settings])
 
     def run(self, command):
-        path = self._folder / f"{len(self._logs)}.log"
+        path = self._folder / f"{len(list(self._folder.glob('*.log')))}.log"
         with path.open("w") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder, start_new_session=True)
         self._logs[process] = path
@@ -117,6 +117,11 @@ class Graph:
         """Press Ctrl-C, and return the exit status."""
         os.killpg(process.pid, signal.SIGINT)
         return process.wait(PATIENCE)
+
+    def kill(self, process):
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait(PATIENCE)
+        del self._logs[process]
 
     def until(self, condition, each_second=lambda: None):
         """Spin until `condition` gives something true, and return that."""

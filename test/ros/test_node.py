@@ -24,9 +24,11 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from places import box
+from pointscene_core import read_scene
 from pointscene_core.files import locked
 from pointscene_core.files.file_sets import LOCK
 from pointscene_core.io.readers.pointcloud2 import decode
+from pointscene_core.options import MIN_SCORE
 from pointscene_core.parser import SceneParser
 from pointscene_core.prepare.cloud import RawCloud
 from pointscene_ros.clouds import cloud_message
@@ -63,7 +65,7 @@ def transition(graph, label):
 
 @pytest.fixture(scope="module")
 def running(module_graph):
-    module_graph.start("scene_parser")
+    module_graph.start("scene_parser", refine_after=0.0)
     module_graph.status("scene_parser", "nothing publishes on")
     return module_graph
 
@@ -353,6 +355,33 @@ def test_a_cloud_in_an_optical_frame_is_parsed_in_the_target_frame(client, furni
     assert centers(scene) == pytest.approx(centers(expected), abs=0.05)
 
 
+def test_a_latched_map_is_parsed_when_its_transform_comes_at_last(client, furnished_points):
+    tf2_ros = pytest.importorskip("tf2_ros", reason="tf2_ros comes with a ROS installation")
+    assert set_parameters(client.graph, target_frame="site", tf_timeout=0.1).successful
+    client.publisher.publish(message := cloud(furnished_points, frame="lab"))
+    assert client.graph.status("scene_parser", "cannot transform from 'lab' to 'site'")
+    late = TransformStamped(header=Header(stamp=Time(sec=message.header.stamp.sec + 20), frame_id="site"))
+    late.child_frame_id, late.transform.translation.x = "lab", 50.0
+    tf = tf2_ros.TransformBroadcaster(client.graph.node)
+    scene = client.graph.until(lambda: client.answer_to(message), lambda: tf.sendTransform(late))
+    assert scene.header.frame_id == "site" and centers(scene)[:, 0].min() > 40
+
+
+def test_a_changed_parameter_applies_to_the_map_in_hand_which_is_refined_when_idle(client, furnished_points):
+    graph, first = client.graph, client.parse(cloud(furnished_points))
+    for min_score, count in ((1.0, 0), (MIN_SCORE, len(first.objects))):
+        client.scenes.clear()
+        assert set_parameters(graph, min_score=min_score).successful
+        scene = graph.until(lambda: client.scenes)[0]
+        assert len(scene.objects) == count and scene.header == first.header
+    assert ids(scene) == ids(first)
+    assert set_parameters(graph, refine_after=0.1).successful
+    refined = graph.until(lambda: client.scenes[1:])[0]
+    assert set_parameters(graph, refine_after=0.0).successful
+    assert len(ids(refined) & ids(first)) > 0.8 * len(ids(first))
+    assert {item.score for item in refined.objects} != {item.score for item in first.objects}
+
+
 def test_the_save_service_writes_the_published_scene(client, furnished_points, tmp_path):
     scene = client.parse(cloud(furnished_points))
     assert client.graph.call(SaveScene, "scene_parser/save", folder=str(tmp_path / "kept")).success
@@ -374,6 +403,7 @@ def test_parameters_are_described_checked_and_listed_in_the_defaults_file(client
     assert all(descriptor.description for descriptor in described)
     defaults = yaml.safe_load((Path(__file__).parents[2] / "config/defaults.yaml").read_text())
     listed = defaults["/**/scene_parser"]["ros__parameters"]
+    listed["refine_after"] -= 3.0  # the tests' node never refines by itself
     values = graph.call(GetParameters, "scene_parser/get_parameters", names=list(listed)).values
     assert list(map(parameter_value_to_python, values)) == list(listed.values())
     for change, reason in [({"min_score": 1.5}, "range"), ({"up": "w"}, "unknown up"), ({"model": "pq"}, "clean up")]:
@@ -393,6 +423,23 @@ def test_damaged_weights_are_reported_and_can_be_replaced(graph, tmp_path):
     assert transition(graph, "configure") and transition(graph, "activate")
     assert Client(graph).parse(cloud(SPECK))
     assert transition(graph, "shutdown")
+
+
+def test_a_killed_node_keeps_its_ids_though_the_map_has_shifted(graph, furnished_points, tmp_path):
+    client, settings = Client(graph), {"memory": tmp_path / "memory", "refine_after": 0.0}
+    node = graph.start("scene_parser", **settings)
+    client.parse(cloud(furnished_points[furnished_points[:, 0] > 0]))  # so that ids are not those of a first parse
+    graph.until((tmp_path / "memory/scene.json").exists)
+    before = client.parse(cloud(furnished_points))
+    graph.until(lambda: len(read_scene(tmp_path / "memory").objects) >= len(before.objects))
+    graph.kill(node)
+    noise = np.random.default_rng(0).normal(0, 0.003, furnished_points.shape)
+    client.publisher.publish(message := cloud(furnished_points + noise + (0.3, -0.2, 0.02)))
+    graph.start("scene_parser", **settings)
+    after = graph.until(lambda: client.answer_to(message))
+    assert len(ids(after) & ids(before)) >= 0.95 * len(ids(before)) and not after.changes
+    assert all(name > max(ids(before)) for name in ids(after) - ids(before))
+    assert ids(client.parse(cloud(furnished_points, 5))) >= ids(after) & ids(before)  # The mapper has restarted too.
 
 
 def test_a_played_y_up_file_is_printed_by_another_process(client, furnished_points, tmp_path):
