@@ -4,7 +4,7 @@ import argparse
 
 import torch
 
-from benchmarks import accuracy, inference, interfaces, training
+from benchmarks import accuracy, inference, interfaces, streams, training
 from pointscene_core.models.devices import choose_device
 
 SECTIONS = {
@@ -12,6 +12,7 @@ SECTIONS = {
     "papers": inference.papers,
     "unet": inference.sparse_unet,
     "buildings": inference.buildings,
+    "streams": streams.updates,
     "cli": interfaces.command_line,
     "ros": interfaces.ros,
     "simulator": training.simulating,

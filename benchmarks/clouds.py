@@ -29,11 +29,11 @@ def rooms(points: int, number: int, distinct: int = 12) -> list[np.ndarray]:
     return clouds
 
 
-def building(number: int) -> np.ndarray:
-    """That many rooms of 100,000 points, five to a row."""
-    clouds = rooms(100_000, number, distinct=5)
+def building(number: int, row: int = 5, points: int = 100_000) -> np.ndarray:
+    """That many rooms of as many `points`, in rows."""
+    clouds = rooms(points, number, distinct=5)
     return np.concatenate(
-        [c - (*np.median(c, axis=0)[:2], 0) + (8.0 * (k % 5), 8.0 * (k // 5), 0) for k, c in enumerate(clouds)]
+        [c - (*np.median(c, axis=0)[:2], 0) + (8.0 * (k % row), 8.0 * (k // row), 0) for k, c in enumerate(clouds)]
     )
 
 

@@ -28,7 +28,7 @@ from pointscene_core.tracking.judging import Look
 from pointscene_core.tracking.previous import continue_scene, levelled
 from pointscene_core.tracking.splicing import is_same_ground, spliced
 from pointscene_core.tracking.steady_frame import SteadyFrame
-from pointscene_core.tracking.tile_cache import FRINGE, Found, TileCache
+from pointscene_core.tracking.tile_cache import FRINGE, Found, TileCache, rigid_motion
 from pointscene_core.tracking.tracker import Tracker
 from pointscene_core.tracking.window import EVERYWHERE, Window
 
@@ -109,6 +109,9 @@ class SceneStream:
             return stage.signed(withheld(reason, up, units))
         with stage("tile"):
             drifts = self._tiles.survey(current.storeys(window), window) if window else []
+            if drifts and len(drifts) == len(self._tiles) and (motion := rigid_motion(drifts)):
+                self.tracker.move(motion)
+                drifts = []
             self.tracker.follow(drifts)
         with stage("detect"):
             look = self._detect(current, networks, window, near, seconds, [drift.zone for drift in drifts])
@@ -195,7 +198,7 @@ class SceneStream:
             dict.fromkeys([*bent, *(tiles.zones() if trust else ()), *(t.zone for t in waiting[: len(found)])])
         )
         before = [np.empty((0, 3)), *tiles.places_in(zones), *(kept.places() for kept in tiles.dropped)]
-        zones += [kept.zone for kept in tiles.dropped]
+        zones = [EVERYWHERE] if len(zones) == len(tiles) else zones + [kept.zone for kept in tiles.dropped]
         for kept, detections in zip_longest(waiting, found):
             kept.end_turn(detections, networks.views)
         tiles.dropped, self._min_score = [], self.parser.min_score
@@ -222,6 +225,8 @@ class SceneStream:
                 changes = self.tracker.update(
                     found, replace(look, window=whole.grown(-RIM), min_score=parser.min_score)
                 )
+                if self.tracker.has_jumped or look.stale:  # what has moved may have uncovered points anywhere
+                    window = EVERYWHERE
                 if not self._tiles.waiting(EVERYWHERE, None):
                     self.tracker.forget_saved_points()
             if window:

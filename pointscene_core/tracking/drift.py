@@ -9,7 +9,8 @@ from pointscene_core.tracking.jump import fit_motion
 
 LEAST_DRIFT = 0.015  # metres: a map that has moved less stands still
 _SAMPLE = 300  # points that are followed
-_REACHES = (0.5,) * 6 + (0.25,) * 6 + (0.12,) * 6 + (0.06,) * 6  # metres within which a point has a partner, by round
+_REACHES = (0.5, 0.25, 0.12, 0.06)  # metres within which a point has a partner, from stage to stage
+_ROUNDS, _SETTLED = 8, 0.01  # of a stage, which ends early once a round asks for this share of its reach
 _NEAR = 0.1  # metres: a point that is farther from its partner is a misfit
 _STILL, _IN_PLACE = 0.004, 0.9  # metres that the first round may ask for, and the share of partners, in a still map
 _BETTER = 0.8  # of the misfit, which a drift may leave
@@ -31,7 +32,10 @@ def estimate_drift(before: KDTree, points: np.ndarray) -> Similarity | None:
     if travel(back, sample) < _STILL and np.mean(gaps < _NEAR) > _IN_PLACE:
         return None
     for reach in _REACHES:
-        back = step(back, reach)[0]
+        for _ in range(_ROUNDS):
+            last, back = back, step(back, reach)[0]
+            if travel(last.inverse().then(back), sample) < reach * _SETTLED:
+                break
     is_better = step(back, _NEAR)[1].mean() < _BETTER * gaps.mean()
     return back.inverse() if is_better and travel(back, sample) > LEAST_DRIFT else None
 

@@ -94,7 +94,8 @@ class Judgement:
         tracks = self.tracks
         pairs = pairs_of(self.kind, [track.part for track in tracks], self.parts)
         counts = np.array([track.is_shown or track.is_recalled for track in tracks], bool)
-        matches = best_pairs(pairs.old, pairs.new, pairs.affinity * np.where(counts, 1.0, 0.5)[pairs.old])
+        seniority = np.array([1.5 if track.is_recalled else 1.0 if track.is_shown else 0.5 for track in tracks])
+        matches = best_pairs(pairs.old, pairs.new, pairs.affinity * seniority[pairs.old])
         matches |= self._carried_off(matches) if self.kind == "objects" else {}
         old, new = pairs.old[pairs.rivals], pairs.new[pairs.rivals]
         # Parts that join or split do so together, or not at all.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,16 @@ def scene_of(kind: str, parts: Sequence[Part]) -> Scene:
 
 def pruned(scene: Scene) -> Scene:
     """`scene` without references to parts that it lacks. A wall's back has that wall for its own."""
-    known = {name: name for name in scene.ids}
-    parts = {kind: tuple(relinked(kind, part, known.get) for part in getattr(scene, kind)) for kind in LINKS}
+    known, parts = {name: name for name in scene.ids}, {}
+    valid = {None, *known}
+    for kind, names in LINKS.items():
+        parts[kind] = own = list(getattr(scene, kind))
+        for name in names:
+            for row, link in enumerate(map(attrgetter(name), own)):
+                if not (link in valid or (isinstance(link, tuple) and valid.issuperset(link))):
+                    own[row] = relinked(kind, own[row], known.get)
     backs = {wall.id: wall.back for wall in parts["walls"]}
-    parts["walls"] = tuple(
-        w if not w.back or backs.get(w.back) == w.id else replace(w, back=None) for w in parts["walls"]
-    )
+    parts["walls"] = [w if not w.back or backs.get(w.back) == w.id else replace(w, back=None) for w in parts["walls"]]
     return with_parts(scene, parts)
 
 

@@ -1,7 +1,8 @@
 """The stages `tile` and `detect` with a memory: the networks see a tile again only once its points have changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,6 +16,7 @@ from pointscene_core.prepare.level.storeys import Storey, bounds
 from pointscene_core.prepare.tiling import OVERLAP, TILE, Core, TileGrid, tile
 from pointscene_core.tracking.difference import VOXEL, carried, novel, strangers
 from pointscene_core.tracking.drift import LEAST_DRIFT, estimate_drift, travel
+from pointscene_core.tracking.jump import fit_motion
 from pointscene_core.tracking.window import EVERYWHERE, Window
 
 CHANGED_POINTS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
@@ -24,7 +26,6 @@ _MISFITS = 0.02  # the share of a tile's standing points that a drift may leave 
 _GROUND_SAMPLE = 200  # places at which a tile's ground is watched
 
 Found = tuple[Detections, ...]
-Lift = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +44,29 @@ class Sighting:
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """The map in `zone` has moved by `motion`, and then risen by `lift` [n] at places [n, 3]."""
+    """The map in `zone` has moved by `motion`, and then risen by `rises` [n] at the `places` [n, 3] it came to."""
 
     zone: Window
     motion: Similarity
-    lift: Lift
+    places: np.ndarray
+    rises: np.ndarray
+
+    def lift(self, places: np.ndarray) -> np.ndarray:
+        """How far [n] the ground has risen under `places` [n, 3]."""
+        return np.median(self.rises[self._tree.query(places[:, :2], 3)[1]], axis=1)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.places[:, :2])
+
+
+def rigid_motion(drifts: Sequence[Drift]) -> Similarity | None:
+    """The one motion that all of `drifts` amount to, if the map has not bent."""
+    before = np.concatenate([drift.motion.inverse().apply(drift.places) for drift in drifts])
+    after = np.concatenate([drift.places + np.outer(drift.rises, (0, 0, 1)) for drift in drifts])
+    motion = fit_motion(before, after)
+    misses = np.array_split(np.linalg.norm(motion.apply(before) - after, axis=1), len(drifts))
+    return motion if max(map(np.median, misses)) < LEAST_DRIFT else None
 
 
 @dataclass(eq=False)
@@ -226,9 +245,9 @@ def _follow(kept: KeptTile, seen: Sighting, motion: Similarity | None, storey: S
     rises = storey.ground.at(watched) - seen.ground[rows]
     if travel(motion, watched) < LEAST_DRIFT and np.percentile(np.abs(rises), 80) < LEAST_DRIFT:
         return []
-    points, tree = motion.apply(seen.points).astype(np.float32), KDTree(watched[:, :2])
+    points = motion.apply(seen.points).astype(np.float32)
     kept.keep(Sighting(points, storey.ground.at(points)), tuple(moved_detections(d, motion) for d in kept.found))
-    return [Drift(kept.zone, motion, lambda places: np.median(rises[tree.query(places[:, :2], 3)[1]], axis=1))]
+    return [Drift(kept.zone, motion, watched, rises)]
 
 
 def _on_points(found: Found, seen: np.ndarray, points: np.ndarray) -> Found:

@@ -31,10 +31,12 @@ _JUDGED = ("objects", "walls", "rooms", "openings")
 
 
 class Tracker:
-    """`next_id` is the lowest id that no part has had. `looks` counts the calls of `update`."""
+    """`next_id` is the lowest id that no part has had. `looks` counts the calls of `update`, and `has_jumped` says
+    whether the last one moved parts along with the map.
+    """
 
     def __init__(self) -> None:
-        self.next_id, self.looks = 1, 0
+        self.next_id, self.looks, self.has_jumped = 1, 0, False
         self.reset()
 
     def reset(self) -> None:
@@ -53,7 +55,8 @@ class Tracker:
             for part, box, own in zip(parts, boxes_of(kind, parts), owned, strict=True):
                 # Only the current points can show that a doorway is free.
                 part = replace(part, passable=False) if kind == "openings" else part
-                track = Track(kind, part, box, own, 1.0, front=1.0, is_recalled=True, is_pinned=True)
+                track = Track(kind, part, box, own, 1.0, front=1.0, is_recalled=True)
+                track.is_pinned = track.name != "other"
                 track.is_shut = kind == "openings" and part.object is not None
                 self._tracks[kind].append(track)
         self._saved, self._is_placed = saved.points, False
@@ -83,11 +86,13 @@ class Tracker:
 
     def update(self, found: Scene, look: Look) -> tuple[Change, ...]:
         """Weigh what was `found` in a `look`, but for obstacles. Returns what has happened to objects."""
-        evidence, has_jumped = self._follow_jumps(found, look)
-        look, changes = replace(look, stale=_JUDGED) if has_jumped else look, []
+        is_just_placed = not self._is_placed and self._place(found)
+        evidence, self.has_jumped = self._follow_jumps(found, look)
+        look, changes = replace(look, stale=_JUDGED) if self.has_jumped or is_just_placed else look, []
         judgements = []
         for kind in _JUDGED:
             tracks, points = self._within(kind, look.window), _owned(found) if kind == "objects" else ()
+            tracks = [track for track in tracks if self._is_placed or not track.is_recalled]
             judgement = Judgement(kind, tracks, getattr(found, kind), points, look, evidence, found.points)
             tracks = self._tracks[kind] + judgement.run(self._new_id)
             self._tracks[kind] = [track for track in tracks if track.misses <= FORGOTTEN_AFTER]
@@ -96,7 +101,7 @@ class Tracker:
         _relink(judgements, look.window)
         self._followers = {o.id: track for o, track in zip(found.objects, judgements[0].followers, strict=True)}
         self.looks += 1
-        return tuple(changes) if self._is_placed else ()
+        return tuple(changes)
 
     def set_obstacles(self, obstacles: Sequence[Obstacle], window: Window) -> None:
         """Put the current `obstacles` in and around `window` in place of those that were in it. Ids last by overlap.
@@ -177,12 +182,14 @@ class Tracker:
 
     def _follow_jumps(self, found: Scene, look: Look) -> tuple[Evidence, bool]:
         """Move the tracks with the map's jumps. Returns what has changed apart from those, and if there were any."""
-        if not self._is_placed:
-            self._place(found)
-        now, before = _in_zones(found.points, look), np.concatenate([look.before, self._saved])
+        now, before = (
+            _in_zones(found.points, look),
+            np.concatenate([look.before, self._saved] if self._is_placed else [look.before]),
+        )
         evidence, loose = Evidence(_in_zones(before, look), now), self._all()
         if not look.is_wide:
             loose = [track for kind in LINKS for track in self._within(kind, look.window)]
+        loose = [track for track in loose if self._is_placed or not track.is_recalled]
         new: dict[str, list[Part]] = {"objects": list(found.objects), "walls": list(found.walls)}
         has_jumped = False
         for attempt in range(JUMP_ROUNDS):
@@ -199,28 +206,27 @@ class Tracker:
             if travel(jump, now[spread_rows(len(now), 100)]) > VOXEL and is_wanted:
                 _move(loose, jump)
                 before = np.where((lost & landed)[:, None], moved, before) if attempt else moved
-                self._saved = before[len(look.before) :]
+                self._saved = before[len(look.before) :] if self._is_placed else self._saved
                 evidence, has_jumped = Evidence(_in_zones(before, look), now), True
             loose = _unmatched(loose, new)
         return evidence, has_jumped
 
-    def _place(self, found: Scene) -> None:
-        """Fit a recalled scene to the map, if enough of it is `found` there."""
-        recalled = [track for track in self._all() if track.is_recalled or track.is_unseen]
+    def _place(self, found: Scene) -> bool:
+        """Fit a recalled scene to the map, if enough of it is `found` there. Until then it is left out."""
+        recalled = [track for track in self._all() if track.is_recalled]
         jump = estimate_jump(landmarks(*_landmark_parts(recalled)), landmarks(found.objects, found.walls))
-        if jump is None:
-            return
         saved = self._saved[spread_rows(len(self._saved), _DRIFT_POINTS)]
         sample = found.points[spread_rows(len(found.points), _DRIFT_POINTS // 10)]
-        # The landmarks' own noise must not move a scene that is in place.
-        jump = (
-            min(Similarity(), jump, key=lambda motion: strangers(sample, motion.apply(saved)).sum())
-            if len(saved)
-            else jump
-        )
-        jump = jump.then(estimate_drift(KDTree(jump.apply(saved)), sample) or Similarity())
-        _move(recalled, jump)
-        self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
+        if len(saved) and len(sample):
+            # The points have the last word: there may be too few landmarks, and their noise must not move the scene.
+            misfit = strangers(sample, self._saved).mean()
+            if misfit <= (strangers(sample, move_points(self._saved, jump.matrix())).mean() if jump else JUMPED):
+                jump = Similarity()
+            jump = jump and jump.then(estimate_drift(KDTree(jump.apply(saved)), sample) or Similarity())
+        if jump:
+            _move(recalled, jump)
+            self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
+        return self._is_placed
 
 
 def _owned(scene: Scene) -> list[np.ndarray]:
@@ -233,6 +239,8 @@ def _owned(scene: Scene) -> list[np.ndarray]:
 
 
 def _in_zones(points: np.ndarray, look: Look) -> np.ndarray:
+    if EVERYWHERE in look.zones:
+        return points
     inside = np.zeros(len(points), bool)
     for zone in look.zones:
         inside |= zone.grown(FRINGE).holds(points)

@@ -1,6 +1,7 @@
 """The installed fuse node, over DDS."""
 
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from flicker import agreement, assert_steady, flicker
+from pointscene_core import SceneParser
 from pointscene_core.data.simulator.labelling import label
 from pointscene_core.data.simulator.render import back_project, render
 from pointscene_core.data.simulator.sensors import Sensor, carry
@@ -156,3 +159,34 @@ def test_simulated_depth_images_give_their_rooms_scenes(graph, simulator, furnis
     print(f"{true} objects: F1 {object_f1:.0f}; walls: F1 {wall_f1(true_walls, walls):.0f}")
     assert object_f1 >= 70
     assert wall_f1(true_walls, walls) >= 85
+
+
+@pytest.mark.acceptance
+def test_the_scene_is_steady_while_a_camera_walks_a_mapped_room_again(graph, simulator, furnished_seeds):
+    graph.start("fuse", use_odometry=True, publish_period=0.05)
+    graph.start("scene_parser", refine_after=0.0)
+    camera, scenes, seconds = Camera(graph), graph.listen(Scene, "scene_parser/scene"), itertools.count(1)
+    sensor, counts, agreements = Sensor(5, 8, (-0.7, 0.35), 5.0, 0.0, 0.0, 0.0, image=(240, 180)), Counter(), []
+    for seed in furnished_seeds:
+        assert graph.call(Trigger, "fuse/reset").success and graph.call(Trigger, "scene_parser/reset").success
+        stage, rng, answers = simulator.stage(seed), np.random.default_rng(seed), []
+        cameras = carry(stage, sensor)
+        views = list(zip(cameras.origins, cameras.axes, render(*stage.triangles(), cameras).depth, strict=True))
+        for origin, axes, depth in views * 2:
+            stamp, noisy = Time(sec=next(seconds)), depth + rng.normal(0, 0.0015, depth.shape) * depth**2
+            place = origin + rng.normal(0, 0.003, 3)
+
+            def publish(stamp=stamp, place=place, axes=axes, depth=noisy, focal=float(cameras.focal)):
+                camera.move(stamp, place, Rotation.from_matrix(axes.T).as_quat())
+                camera.show(stamp, depth, focal)
+
+            cloud = camera.map_at(stamp, publish)
+            answers.append(graph.until(lambda stamp=stamp: [each for each in scenes if each.header.stamp == stamp])[0])
+            camera.clouds.clear()
+            scenes.clear()
+        counts.update(flicker(answers[len(views) :]))
+        agreements.append(agreement(SceneParser().parse(decode(cloud), up="z").objects, answers[-1].objects))
+        print("while mapping:", flicker(answers[: len(views)]), [c.change for each in answers for c in each.changes])
+    print("agreement with a parse:", agreements)
+    assert_steady(counts)
+    assert np.mean(agreements) >= 90

@@ -99,8 +99,8 @@ def client(running):
 
 
 def test_a_subscriber_gets_the_scene_that_the_library_finds(client, furnished_points):
-    scene = client.parse(cloud(furnished_points, frame="floor_2"))
     expected = SceneParser().parse(furnished_points, up="z")
+    scene = client.parse(cloud(furnished_points, frame="floor_2"))
     assert scene.header.frame_id == "floor_2"
     assert len(scene.walls) == len(expected.walls) >= 3
     assert sorted(item.label for item in scene.objects) == sorted(item.label for item in expected.objects)

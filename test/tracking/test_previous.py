@@ -72,6 +72,14 @@ def test_a_memory_keeps_what_a_restarted_mapper_has_not_seen_yet(saved, tmp_path
     assert lasting_ids(scene) == lasting_ids(previous) and not scene.changes
 
 
+def test_a_memory_of_another_place_lends_no_id_and_hides_no_change(saved):
+    previous, spots = read_scene(saved), [(1.2, 1.0), (2.6, 1.9)]
+    stream = SceneStream(block_parser(), previous)
+    first = stream.update(furnished(spots, 3.6, 2.7))
+    assert min(first.ids) > max(previous.ids) and not first.changes
+    assert changes_of(stream.update(furnished(spots[1:], 3.6, 2.7))) == {(id_at(first, spots[0]), "vanished")}
+
+
 def test_the_command_continues_a_result_in_place(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(parse, "load_parser", lambda args: block_parser(quality=args.quality))
     command = ["parse", str(tmp_path / "room.npy"), "--out", str(tmp_path), "--up", "z"]

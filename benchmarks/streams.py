@@ -1,0 +1,39 @@
+"""Updates of a building's map. Each is also given in products, which makes machines comparable."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from benchmarks.clouds import building
+from benchmarks.timing import Row, milliseconds
+from pointscene_core import SceneParser, SceneStream
+
+SIDE, ROOM_POINTS, REPEATS = 7, 82_000, 3
+
+
+def updates(device: torch.device) -> Iterator[Row]:
+    points, rng = building(SIDE * SIDE, SIDE, ROOM_POINTS).astype(np.float32), np.random.default_rng(0)
+    stream, matrix = SceneStream(SceneParser(device=device)), torch.rand(2048, 2048)
+    stream.warm_up()
+    start = time.perf_counter()
+    scene = stream.update(points)
+    yield Row(
+        f"first scene of {SIDE * SIDE} rooms, {len(points) / 1e6:.0f} million points", time.perf_counter() - start, "s"
+    )
+
+    chairs = [item for item in scene.objects if item.label == "chair"]
+    emptied = [points]
+    for chair in chairs[:: len(chairs) // REPEATS][:REPEATS]:
+        last = emptied[-1]
+        emptied.append(last[(np.abs(last[:, :2] - chair.center[:2]).max(1) > 0.35) | (np.abs(last[:, 2] - 0.6) > 0.55)])
+    last = emptied[-1]
+    for work, clouds in (
+        ("a chair is carried off", emptied),
+        ("all points tremble by 2 mm", [last + rng.normal(0, 0.002, last.shape).astype(np.float32) for _ in emptied]),
+        ("the map shifts by 10 cm", [last + np.float32([0.08, 0.06, 0]) * step for step in range(len(emptied))]),
+    ):
+        taken = float(np.median(milliseconds(stream.update, clouds)))
+        product = float(np.median(milliseconds(lambda m: m @ m, [matrix] * 6)))
+        yield Row(f"update of the {SIDE * SIDE} rooms: {work}", taken, "ms", f"{taken / product:.1f} products")
