@@ -40,13 +40,13 @@ def landmarks(objects: Sequence[SceneObject], walls: Sequence[Wall]) -> Landmark
     )
 
 
-def estimate_jump(old: Landmarks, new: Landmarks) -> Similarity | None:
+def estimate_jump(old: Landmarks, new: Landmarks, least_share: float = MIN_SHARE) -> Similarity | None:
     """The rigid motion that takes `old` to `new`, or None if too few of them agree on one."""
     most = min(len(old.places), len(new.places))
     if most < MIN_LANDMARKS:
         return None
     if len(old.places) > 2 * most:  # the search starts from a few of `old`, which would lie outside a small `new`
-        back = estimate_jump(new, old)
+        back = estimate_jump(new, old, least_share)
         return back and back.inverse()
     tree = KDTree(_keys(new.places, new.kinds))
     steady, in_place = _refine(Similarity(), old, tree, (AGREEMENT,))
@@ -56,7 +56,7 @@ def estimate_jump(old: Landmarks, new: Landmarks) -> Similarity | None:
             jump, met = _refine(guess, old, tree, (2 * AGREEMENT, AGREEMENT))
             if (merit := met * _plausibility(np.arctan2(jump.rotation[1, 0], jump.rotation[0, 0]))) > best_merit:
                 best, most_met, best_merit = jump, met, merit
-    return best if most_met >= max(MIN_LANDMARKS, MIN_SHARE * most) else None
+    return best if most_met >= max(MIN_LANDMARKS, least_share * most) else None
 
 
 def fit_motion(source: np.ndarray, target: np.ndarray) -> Similarity:

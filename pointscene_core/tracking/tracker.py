@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pointscene_core.assemble.rooms.layout import REACH
 from pointscene_core.geometry.boxes import box_bounds, box_corners, points_in_boxes
@@ -13,12 +12,13 @@ from pointscene_core.geometry.points import move_points, spread_rows
 from pointscene_core.geometry.similarity import Similarity, lift_scene, move_scene
 from pointscene_core.scene import Change, Obstacle, Scene
 from pointscene_core.tracking.difference import VOXEL, carried, strangers
-from pointscene_core.tracking.drift import estimate_drift, travel
+from pointscene_core.tracking.drift import travel
 from pointscene_core.tracking.evidence import Evidence
 from pointscene_core.tracking.judging import Judgement, Look
 from pointscene_core.tracking.jump import estimate_jump, landmarks
 from pointscene_core.tracking.matching import best_pairs, pairs_of, rooms_at
 from pointscene_core.tracking.parts import LINKS, Part, boxes_of, linked, pruned, relinked, scene_of, with_parts
+from pointscene_core.tracking.placing import placement
 from pointscene_core.tracking.tile_cache import FRINGE, Drift
 from pointscene_core.tracking.tracks import FORGOTTEN_AFTER, Track
 from pointscene_core.tracking.window import EVERYWHERE, Window
@@ -26,7 +26,6 @@ from pointscene_core.tracking.window import EVERYWHERE, Window
 JUMP_ROUNDS = 3  # a loop closure moves each part of a map differently
 JUMPED = 0.08  # the share of a place's points that is gone from where it was once that may have jumped
 _EXPLAINED = 0.4  # the share of those that a jump must bring back onto points
-_DRIFT_POINTS = 200_000  # of a saved scene, with which it is fitted to a new one
 _JUDGED = ("objects", "walls", "rooms", "openings")
 
 
@@ -214,15 +213,7 @@ class Tracker:
     def _place(self, found: Scene) -> bool:
         """Fit a recalled scene to the map, if enough of it is `found` there. Until then it is left out."""
         recalled = [track for track in self._all() if track.is_recalled]
-        jump = estimate_jump(landmarks(*_landmark_parts(recalled)), landmarks(found.objects, found.walls))
-        saved = self._saved[spread_rows(len(self._saved), _DRIFT_POINTS)]
-        sample = found.points[spread_rows(len(found.points), _DRIFT_POINTS // 10)]
-        if len(saved) and len(sample):
-            # The points have the last word: there may be too few landmarks, and their noise must not move the scene.
-            misfit = strangers(sample, self._saved).mean()
-            if misfit <= (strangers(sample, move_points(self._saved, jump.matrix())).mean() if jump else JUMPED):
-                jump = Similarity()
-            jump = jump and jump.then(estimate_drift(KDTree(jump.apply(saved)), sample) or Similarity())
+        jump = placement(landmarks(*_landmark_parts(recalled)), self._saved, found)
         if jump:
             _move(recalled, jump)
             self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
