@@ -1,6 +1,8 @@
 """A Scene as messages. Numbers pass through `tolist` or `float`, since rclpy serialises NumPy scalars as garbage."""
 
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
@@ -34,6 +36,18 @@ def quaternion(rotation: np.ndarray) -> Quaternion:
 
 def pose(position: np.ndarray, rotation: np.ndarray) -> Pose:
     return Pose(position=point(position), orientation=quaternion(rotation))
+
+
+def _built_once(build: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A stream's scenes share the parts that have not changed, so in a building most messages are there already."""
+    built: WeakKeyDictionary = WeakKeyDictionary()
+
+    def message(part: Any) -> Any:
+        if part not in built:
+            built[part] = build(part)
+        return built[part]
+
+    return message
 
 
 def scene_message(scene: Scene, header: Header) -> msg.Scene:
@@ -86,6 +100,7 @@ def detections_message(scene: Scene, header: Header) -> Any:
     return message
 
 
+@_built_once
 def _object(item: SceneObject) -> msg.SceneObject:
     message = msg.SceneObject(
         id=int(item.id),
@@ -108,6 +123,7 @@ def _object(item: SceneObject) -> msg.SceneObject:
     return message
 
 
+@_built_once
 def _wall(wall: Wall) -> msg.Wall:
     return msg.Wall(
         id=int(wall.id),
@@ -118,6 +134,7 @@ def _wall(wall: Wall) -> msg.Wall:
     )
 
 
+@_built_once
 def _room(room: Room) -> msg.Room:
     return msg.Room(
         id=int(room.id),
@@ -129,6 +146,7 @@ def _room(room: Room) -> msg.Room:
     )
 
 
+@_built_once
 def _opening(opening: Opening) -> msg.Opening:
     return msg.Opening(
         id=int(opening.id),
@@ -142,6 +160,7 @@ def _opening(opening: Opening) -> msg.Opening:
     )
 
 
+@_built_once
 def _obstacle(obstacle: Obstacle) -> msg.Obstacle:
     return msg.Obstacle(
         id=int(obstacle.id),
