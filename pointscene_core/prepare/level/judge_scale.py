@@ -8,7 +8,6 @@ from pointscene_core.options import METRES_PER_UNIT
 from pointscene_core.prepare.level.building import ANY_SIZE, BEYOND_QUESTION, CONVINCING, Building, Judge
 from pointscene_core.prepare.level.frame import find_levels
 from pointscene_core.prepare.level.judge_up import choose_up
-from pointscene_core.prepare.level.storeys import Storey
 from pointscene_core.prepare.level.tops import find_tops
 
 _STOREY = (2.3, 2.7, 3.5)  # metres: a low, a usual and a high storey
@@ -17,7 +16,7 @@ _LEAST_TOPS = 0.002  # their share of the points of a furnished room
 _LITTLE, _MUCH = 0.25, 3.0  # tops at another scale, for each at the given one, that raise a doubt
 _LEAST_PIECES = 0.8  # sure pieces of a known size, without which no other scale is believed
 _CLEARER = 0.3  # sure pieces by which it must beat the given one
-_STOOPING = 1.9  # metres
+_STOOPING, _TOWERING = 1.9, 6.0  # metres
 _FACTORS = 2.0 ** (np.arange(-3, 7) / 3)  # by which a first guess of the scale may be short; a quarter apart
 _PLATEAU = 0.6  # the share of the most sure pieces that a scale near the true one shows
 
@@ -27,7 +26,7 @@ def check_scale(building: Building, up: str, is_upright: bool, judge: Judge) -> 
 
     A wrong scale misleads the search for up, so unless the building `is_upright` its heights say nothing.
     """
-    factors = _factors_by_tops(building.main_storey) if is_upright else _factors_by_extent(building)
+    factors = _factors_by_tops(building) if is_upright else _factors_by_extent(building)
     if not factors or (own := building.clearness(judge)) >= BEYOND_QUESTION:
         return
     for factor in factors:
@@ -89,15 +88,17 @@ def _factors_by_height(height: float) -> list[float]:
     return [factor for factor in (usual / height, high / height) if factor < 0.75 and height > high]
 
 
-def _factors_by_tops(storey: Storey) -> list[float]:
-    """The factors that would bring the storey's level surfaces to the heights of furniture.
+def _factors_by_tops(building: Building) -> list[float]:
+    """The factors that would bring the main storey's level surfaces to the heights of furniture.
 
-    Little evidence will do for one that also gives the storey a usual height, and none under a ceiling that is too low.
+    Little evidence will do for one that also gives the storey a usual height, and none at an extreme one.
     """
-    tops = find_tops(storey.points[:, 2])
+    tops = find_tops(building.main_storey.points[:, 2])
     factors = _factors_by_height(tops.top)
     if tops.is_roofed and tops.top < _STOOPING:
         return factors
+    if tops.top > _TOWERING:  # a giant's table may have been taken for a storey
+        return _factors_by_extent(building)
     shares = {2.0: _MUCH, 0.5: _MUCH} | dict.fromkeys(factors, _LITTLE)
     return [
         factor
