@@ -57,4 +57,4 @@ environment:
 	@$(SET_UP)
 
 test-environment:
-	@$(SET_UP) fuse test
+	@$(SET_UP) fuse view test

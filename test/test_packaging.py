@@ -22,6 +22,7 @@ MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 
 PACKAGE_OF_MODULE = {"PIL": "pillow", "yaml": "pyyaml", "lzf": "python-neo-lzf", "tf2_ros": "tf2_ros_py"}
 OPTIONAL = {"open3d", "pye57", "triton", "pointnet2_ops", "MinkowskiEngine", "nvblox_msgs", "moveit_msgs"}
+OPTIONAL |= {"viser", "websockets"}
 
 
 def packages_imported_in(*folders):

@@ -30,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="PLY, PCD, LAS, LAZ, E57, OctoMap, a mesh, text, NPY or a bag",
     )
     add("--out", type=Path, required=True, metavar="DIR", help="each input's files go to DIR/<its stem>/")
+    add_scan_arguments(parser)
+
+
+def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--up", choices=("auto", *UP_AXES), default="auto", metavar="AXIS", help="auto, z, y, x, -z, -y or -x (auto)")
     add(
         "--units",

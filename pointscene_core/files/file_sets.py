@@ -38,6 +38,7 @@ def write_files(
     claims: re.Pattern[str] | None = None,
     inputs: Collection[Path] = (),
     durable: bool = True,
+    ceded: Collection[str] = (),
 ) -> Moves:
     """Put `files` in place of the folder's last set of this `kind`, and return what was moved aside.
 
@@ -47,6 +48,7 @@ def write_files(
     a map's image is useless without its description, and a warning is logged.
 
     `durable` waits for the disk before old files leave, so that a power cut cannot take both sets.
+    The names in `ceded` stay where they are, and count as the user's from now on.
     """
     if odd := [name for name in files if not _is_inside(name)]:
         raise InputError(f"{odd[0]!r} cannot name a file in {folder}")
@@ -57,7 +59,7 @@ def write_files(
         sweep(folder)
         sets = _recorded(folder)
         claimed = [path.name for path in sorted(folder.iterdir()) if claims and claims.fullmatch(path.name)]
-        others = {name for other in sets if other != kind for name in sets[other]}
+        others = {name for other in sets if other != kind for name in sets[other]} | {*ceded}
         stale = [name for name in (*sets.get(kind, ()), *claimed) if name not in files and name not in others]
         old = _in_the_way(folder, [*files, *stale])
         sums = {name: _checksum([content]) for name, content in files.items()}
@@ -82,6 +84,11 @@ def write_named(path: Path, content: bytes) -> None:
     else:
         path = path.resolve()
         write_files(path.parent, f"the file {path.name}", {path.name: content})
+
+
+def as_written(path: Path) -> bool:
+    """Whether a file of a set is still what `write_files` wrote."""
+    return _unchanged(folder := path.parent.resolve(), [folder / path.name], {})
 
 
 @contextmanager

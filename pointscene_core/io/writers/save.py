@@ -22,6 +22,12 @@ def save_scene(scene: Scene, folder: Path | str, inputs: Collection[Path] = (), 
     return write_files(Path(folder), "scene", scene_files(scene), MAP_NAME, inputs, durable)
 
 
+def save_companions(scene: Scene, folder: Path) -> Moves:
+    """`save_scene` beside a corrected scene.json, which stays, and which no later scene overwrites."""
+    files = {name: content for name, content in scene_files(scene).items() if name != "scene.json"}
+    return write_files(folder, "scene", files, MAP_NAME, ceded=["scene.json"])
+
+
 def scene_files(scene: Scene) -> dict[str, bytes]:
     """By name. scene.json comes first, so that a folder that has it is complete."""
     return {

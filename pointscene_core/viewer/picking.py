@@ -1,0 +1,53 @@
+"""What lies under the mouse. All is in metres, with z up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pointscene_core.geometry.boxes import points_in_boxes, turn_about_z
+from pointscene_core.viewer.fitting import MARGIN
+
+_LEAST_RADIUS = 0.03  # metres from a ray within which it meets a point: about their spacing
+_SPREAD = 0.004  # radians by which that widens with distance: a few pixels
+
+
+class Ray(NamedTuple):
+    """From `origin` [3] along the unit vector `direction` [3]."""
+
+    origin: np.ndarray
+    direction: np.ndarray
+
+
+def points_on(ray: Ray, points: np.ndarray) -> np.ndarray:
+    """The rows of `points` [N, 3] that a ray meets, nearest first."""
+    offsets = points - ray.origin
+    depths = offsets @ ray.direction
+    aside = np.einsum("ij,ij->i", offsets, offsets) - depths**2
+    rows = np.flatnonzero((depths > 0) & (aside <= np.maximum(_LEAST_RADIUS, _SPREAD * depths) ** 2))
+    return rows[np.argsort(depths[rows])]
+
+
+def box_on(ray: Ray, boxes: np.ndarray, points: np.ndarray) -> int | None:
+    """The row of `boxes` [K, 7] that a click means: the smallest around the first point met in any, else the nearest.
+
+    So a chair can be picked through the empty part of its table's box.
+    """
+    origins = turn_about_z(ray.origin - boxes[:, :3], -boxes[:, 6])
+    directions = turn_about_z(np.tile(ray.direction, (len(boxes), 1)), -boxes[:, 6])
+    halves = boxes[:, 3:6] / 2 + MARGIN
+    ends = (np.stack([-halves, halves]) - origins) / np.where(directions == 0, 1e-12, directions)
+    enters, leaves = ends.min(0).max(1), ends.max(0).min(1)
+    crossed = np.flatnonzero((enters <= leaves) & (leaves > 0))
+    if not len(crossed):
+        return None
+    inside = points_in_boxes(points[points_on(ray, points)], boxes[crossed], MARGIN)
+    if not inside.any():
+        return int(crossed[enters[crossed].argmin()])
+    around = crossed[inside[:, inside.any(0).argmax()]]
+    return int(around[boxes[around, 3:6].prod(1).argmin()])
+
+
+def nearest_along(ray: Ray, start: np.ndarray, axis: np.ndarray) -> float:
+    """How far from `start` [3] along the unit vector `axis` [3] a ray passes nearest; 0 if it looks along that axis."""
+    slant, offset = axis @ ray.direction, ray.origin - start
+    return float((offset @ axis - slant * (offset @ ray.direction)) / (1 - slant**2)) if abs(slant) < 0.98 else 0.0
