@@ -34,7 +34,8 @@ class Page:
         self.result = result
         self.tabs: dict[int, Tab] = {}
         self.storey = cache(lambda index: Storey(result.corrections.level, index))
-        server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()
         server.gui.set_panel_label(result.folder.resolve().name)
         server.scene.configure_default_lights(cast_shadow=False)
         server.scene.configure_environment_map(None)

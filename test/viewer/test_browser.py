@@ -47,7 +47,7 @@ class User:
         playwright.expect(self.tab.locator("#status")).to_contain_text(words, timeout=PATIENCE)
 
     def field(self, label):
-        return self.tab.get_by_label(label, exact=True).first
+        return self.tab.locator(f"//label[.='{label}']/following::input[1]")
 
     def has_selected(self, words):
         playwright.expect(self.field("Object")).to_have_value(words, timeout=PATIENCE)
