@@ -1,6 +1,6 @@
 """A scene's objects as a user corrects them, with undo."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -73,7 +73,8 @@ class Corrections:
             moved = not np.allclose(_numbers(stored), _numbers(was), rtol=0, atol=1e-5)
             objects[item.id] = self._opened[item.id]
             if moved or (stored.label, stored.score) != (was.label, round(was.score, 4)):
-                objects[item.id] = _corrected(objects[item.id], item.label, box_of(item) if moved else None)
+                changed = _corrected(objects[item.id], item.label, box_of(item) if moved else None)
+                objects[item.id] = replace(changed, score=item.score)
         self._commit("take up the unsaved edits", objects)
 
     def undo(self) -> None:
@@ -118,8 +119,8 @@ def box_of(item: SceneObject) -> np.ndarray:
 
 def _levelling(scene: Scene) -> Similarity:
     turn = upright_rotation(scene.up / np.linalg.norm(scene.up))
-    places: Iterable[np.ndarray] = (*scene.points[:1], *(o.center for o in scene.objects), np.zeros(3))
-    anchor = scene.metres_per_unit * turn @ next(iter(places))
+    places = [*scene.points[:1], *(o.center for o in scene.objects), *(w.corners[0] for w in scene.walls), np.zeros(3)]
+    anchor = scene.metres_per_unit * turn @ places[0]
     return Similarity(turn, -np.round(anchor) * (np.abs(anchor) > _NEAR_ORIGIN), scene.metres_per_unit)
 
 

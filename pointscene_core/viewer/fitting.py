@@ -1,8 +1,6 @@
-"""A box around the thing that a user clicked on. All is in metres, with z up, on one storey."""
+"""A box around the points that a user has picked. All is in metres, with z up, on one storey."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from pointscene_core.geometry.boxes import (
@@ -19,21 +17,18 @@ from pointscene_core.geometry.walls import wall_coordinates, wall_lengths, wall_
 
 # In metres:
 MARGIN = 0.03  # a point this near a box is the object's, as in `prepare own`
-REACH = 3.0  # from the click, along x and y: nothing that is fitted extends farther
 OFF_SURFACE = 0.08  # a point nearer to the ground or to a wall is part of it
-_LEAST_LINK = 0.07  # points this near belong to one thing
 _TOUCHING = 0.15  # a box that ends nearer to the floor or a wall is drawn out to it: their own points hide the rest
 _LEAST_SIDE = 0.04
 PLAIN_SIDE = 0.4  # of the box that is given where no points are left to fit
-_SPACINGS = 2.5  # in a coarse map, so many times the points' spacing links them
-_LEAST_POINTS = 5
 _SQUARE = 1.1  # a box is turned like the nearest wall if its footprint grows by less than this factor
 _TURNS = np.radians(np.arange(90))
 
 
 def rows_in_box(points: np.ndarray, box: np.ndarray, margin: float) -> np.ndarray:
     """The rows of `points` [N, 3] within `margin` of `box` [7]."""
-    rows = _rows_within(points, box_bounds(box[None], 2 * margin)[0])
+    (x0, y0, x1, y1), x, y = box_bounds(box[None], 2 * margin)[0], points[:, 0], points[:, 1]
+    rows = np.flatnonzero((x >= x0) & (x <= x1) & (y >= y0) & (y <= y1))
     return rows[points_in_boxes(points[rows], box[None], margin)[0]]
 
 
@@ -52,21 +47,6 @@ def unboxed(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     for box in boxes[((bounds[:, :2] <= high) & (bounds[:, 2:] >= low)).all(1)]:
         free[rows_in_box(points, box, MARGIN)] = False
     return free
-
-
-def clump_at(seed: np.ndarray, points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The rows of `points` [N, 3] outside `boxes` [K, 7] that hang together with `seed` [3]; none, of a mere speck."""
-    rows = _rows_within(points, np.concatenate([seed[:2] - REACH, seed[:2] + REACH]))
-    rows = rows[unboxed(points[rows], boxes)]
-    if len(rows) < _LEAST_POINTS:
-        return rows[:0]
-    tree = KDTree(points[rows])
-    gaps, around = tree.query(seed, min(len(rows), 100))
-    link = max(_LEAST_LINK, _SPACINGS * np.median(tree.query(tree.data[around], 2)[0][:, 1]))
-    pairs = tree.query_pairs(min(link, 2 * _TOUCHING), output_type="ndarray")
-    _, clumps = connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (len(rows),) * 2), directed=False)
-    rows = rows[clumps == clumps[around[0]]]
-    return rows if gaps[0] <= link and len(rows) >= _LEAST_POINTS else rows[:0]
 
 
 def fit_box(points: np.ndarray, ground: float, walls: np.ndarray) -> np.ndarray:
@@ -97,8 +77,3 @@ def _nearest_wall(place: np.ndarray, walls: np.ndarray) -> np.ndarray | None:
     along, before = wall_coordinates(walls, place[None])
     gaps = np.where(before > 0, np.hypot(along - np.clip(along, 0, wall_lengths(walls)), before), np.inf)
     return walls[[gaps.argmin()]] if np.isfinite(gaps).any() else None
-
-
-def _rows_within(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    x, y = points[:, 0], points[:, 1]
-    return np.flatnonzero((x >= bounds[0]) & (x <= bounds[2]) & (y >= bounds[1]) & (y <= bounds[3]))

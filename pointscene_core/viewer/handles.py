@@ -70,17 +70,17 @@ class Handles:
             self._gizmo.position, self._gizmo.wxyz = box[:3], (np.cos(box[6] / 2), 0.0, 0.0, np.sin(box[6] / 2))
 
     async def _move(self, event: viser.TransformControlsEvent) -> None:
-        if box := self._grab(event.phase):
+        if (box := self._grab(event.phase)) is not None:
             w, _, _, z = self._gizmo.wxyz
             box[:2], box[6] = self._gizmo.position[:2], wrap_angle(2 * np.arctan2(z, w))
-            self._drag(event.phase, np.array(box), gizmo=False)
+            self._drag(event.phase, box, gizmo=False)
 
     async def _resize(self, side: int, event: viser.SceneNodeDragEvent) -> None:
-        if not (grabbed := self._grab(event.phase)):
+        if (box := self._grab(event.phase)) is None:
             return
-        box, (outward, seat), eye = np.array(grabbed), SIDES[side], self._client.camera.position
+        (outward, seat), eye = np.array(SIDES[side]), self._client.camera.position
         sight = np.array(event.end_position) - eye
-        axis, column = turn_about_z(np.array(outward), box[6]), 3 + int(np.abs(outward).argmax())
+        axis, column = turn_about_z(outward, box[6]), 3 + int(np.abs(outward).argmax())
         knob = turn_about_z(seat * box[3:6], box[6]) + box[:3]
         reached = nearest_along(Ray(eye, sight / np.linalg.norm(sight)), knob, axis)
         self._grip = reached if event.phase == "start" else self._grip
@@ -89,10 +89,10 @@ class Handles:
         box[column] += growth
         self._drag(event.phase, box, gizmo=True)
 
-    def _grab(self, phase: str) -> list[float] | None:
-        """The box as it was when the drag began."""
+    def _grab(self, phase: str) -> np.ndarray | None:
+        """The box [7] as it was when the drag began."""
         self._grabbed = self._item if phase == "start" else self._grabbed
-        return box_of(self._grabbed).tolist() if self._grabbed else None
+        return box_of(self._grabbed) if self._grabbed else None
 
     def _drag(self, phase: str, box: np.ndarray, gizmo: bool) -> None:
         self._place(box, gizmo)

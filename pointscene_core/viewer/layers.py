@@ -10,10 +10,10 @@ import viser
 
 from pointscene_core.assemble.floor_plan import FREE, OCCUPIED, RESOLUTION, floor_plan
 from pointscene_core.geometry.boxes import EDGES, box_corners, object_rows, turn_about_z
-from pointscene_core.geometry.solids import floor_triangles, room_middle, solid_walls
+from pointscene_core.geometry.solids import floor_triangles, room_middle
 from pointscene_core.io.writers.colors import FLOOR, OBSTACLE, WALL, Color, label_color
 from pointscene_core.scene import SceneObject
-from pointscene_core.viewer.storey import Storey
+from pointscene_core.viewer.storey import BEHIND, Storey
 
 # Each layer, and whether it is shown at first.
 LAYERS = {
@@ -23,7 +23,6 @@ LAYERS = {
 MOST_NAMES = 40  # more would hide the scene: the least certain objects get them
 _MESHES_A_NODE = 64  # ids; an edit sends one node again
 _POINT_SIZE = 0.014  # metres
-_BEHIND = 0.05  # metres by which walls and floors are set back, so as not to hide their points
 _PLAN_PIXELS = 4096  # along a side: every browser takes a texture of this size
 _OUTLINE: Color = (70, 74, 84)
 _PASSABLE: Color = (40, 170, 90)
@@ -39,14 +38,24 @@ class Layers:
         self._page = page
         self._drawn: dict[str, tuple[Hashable, Any]] = {}
 
-    def show(self, storey: Storey, objects: Sequence[SceneObject], layers: Collection[str], cut: float) -> None:
-        """`objects` come least certain first. Points and walls end `cut` metres over the ground."""
-        nodes = {name: rest for layer in layers for name, *rest in self._nodes(layer, storey, objects, cut)}
+    def show(
+        self, storey: Storey, objects: Sequence[SceneObject], layers: Collection[str], cut: float, selected: int | None
+    ) -> None:
+        """`objects` come least certain first. Points and walls end `cut` metres over the ground.
+
+        The `selected` object shows its points, which its mesh would hide.
+        """
+        others = [item for item in objects if item.id != selected]
+        nodes = {
+            name: (key, draw)
+            for layer in layers
+            for name, key, draw in self._nodes(layer, storey, others if layer == "Meshes" else objects, cut)
+        }
         for name in self._drawn.keys() - nodes.keys():
             self._drawn.pop(name)[1].remove()
         for name, (key, draw) in nodes.items():
             if name not in self._drawn or self._drawn[name][0] != key:
-                self._drawn[name] = key, draw(name)  # type: ignore[operator]
+                self._drawn[name] = key, draw(name)
 
     def _nodes(self, layer: str, storey: Storey, objects: Sequence[SceneObject], cut: float) -> Iterator[Node]:
         scene = storey.scene
@@ -101,16 +110,10 @@ class Layers:
 
     def _walls(self, storey: Storey, cut: float, name: str) -> Any:
         """Faces are one-sided, so that one looks into a room from outside."""
-        group, faces = self._page.add_frame(name, show_axes=False), []
-        for wall in solid_walls(storey.scene):
-            for (left, _, bottom), (right, thickness, top) in wall.boxes.tolist():
-                back = min(_BEHIND, thickness * 0.9)
-                if (top := min(top, cut)) > bottom:
-                    own = [[left, back, bottom], [right, back, bottom], [right, back, top], [left, back, top]]
-                    faces.append(wall.in_scene(np.array(own)))
-        if faces:
-            self._triangles(f"{name}/faces", np.array(faces)[:, [[0, 1, 2], [0, 2, 3]]], WALL)
-            self._lines(f"{name}/tops", np.array(faces)[:, 2:], _OUTLINE, 2.5)
+        group, faces = self._page.add_frame(name, show_axes=False), storey.wall_faces(cut)
+        if len(faces):
+            self._triangles(f"{name}/faces", faces[:, [[0, 1, 2], [0, 2, 3]]], WALL)
+            self._lines(f"{name}/tops", faces[:, 2:], _OUTLINE)
         return group
 
     def _openings(self, storey: Storey, name: str) -> Any:
@@ -122,7 +125,7 @@ class Layers:
     def _rooms(self, storey: Storey, name: str) -> Any:
         group, rooms, up = self._page.add_frame(name, show_axes=False), storey.scene.rooms, storey.scene.up
         floors = np.concatenate([floor_triangles(room.floor, up) for room in rooms])
-        self._triangles(f"{name}/floors", floors - _BEHIND * up, FLOOR)
+        self._triangles(f"{name}/floors", floors - BEHIND * up, FLOOR)
         self._lines(f"{name}/outlines", np.concatenate([_ring(room.floor) for room in rooms]), _OUTLINE)
         for room in [room for room in rooms if len(room.floor) > 2][:MOST_NAMES]:
             self._name(
@@ -131,13 +134,13 @@ class Layers:
         return group
 
     def _plan(self, storey: Storey, name: str) -> Any:
-        plan = floor_plan(storey.scene, 0, max(RESOLUTION, np.ptp(storey.bounds[:, :2], axis=0).max() / _PLAN_PIXELS))
+        plan = floor_plan(storey.scene, 0, max(RESOLUTION, np.ptp(storey.outline[:, :2], axis=0).max() / _PLAN_PIXELS))
         if plan is None:
             return self._page.add_frame(name, show_axes=False)
         picture = np.zeros((*plan.cells.shape, 4), np.uint8)
         picture[plan.cells == FREE], picture[plan.cells == OCCUPIED] = (190, 235, 200, 255), (30, 30, 30, 255)
         width, length = np.array(plan.cells.shape[::-1]) * plan.resolution
-        middle = plan.corner + np.array([width / 2, length / 2, _BEHIND])
+        middle = plan.corner + np.array([width / 2, length / 2, BEHIND])
         return self._page.add_image(name, picture, width, length, format="png", position=middle, cast_shadow=False)
 
     def _triangles(self, name: str, triangles: np.ndarray, color: Color) -> Any:
@@ -151,7 +154,8 @@ class Layers:
 
     def _lines(self, name: str, ends: np.ndarray, colors: np.ndarray | Color, pixels: float = 2.0) -> Any:
         """`ends` [..., 2, 3], and `colors` that broadcast to them."""
-        each = np.broadcast_to(np.asarray(colors, np.uint8), ends.shape).reshape(-1, 2, 3)
+        linear = 255 * (np.asarray(colors) / 255) ** 2.2  # as lines take their colours
+        each = np.broadcast_to(linear.round().astype(np.uint8), ends.shape).reshape(-1, 2, 3)
         return self._page.add_line_segments(
             name, ends.reshape(-1, 2, 3), each, thickness=pixels, thickness_units="screen"
         )

@@ -9,21 +9,24 @@ from typing import Any
 
 import numpy as np
 import viser
+from scipy.spatial.transform import Rotation
 
 from pointscene_core.assemble.floor_plan import main_storey
 from pointscene_core.errors import InputError
-from pointscene_core.geometry.boxes import object_rows
+from pointscene_core.files import moved_aside
+from pointscene_core.geometry.boxes import UNIT_CORNERS, object_rows
 from pointscene_core.scene import SceneObject
 from pointscene_core.viewer.corrections import CERTAIN, box_of
 from pointscene_core.viewer.handles import Handles
 from pointscene_core.viewer.layers import Layers
 from pointscene_core.viewer.panel import Panel
-from pointscene_core.viewer.picking import Ray, box_on
+from pointscene_core.viewer.picking import Ray, box_on, stopped
 from pointscene_core.viewer.saving import Result
 from pointscene_core.viewer.storey import Storey
 
 FIELD_OF_VIEW = np.radians(35)  # narrow, so that the top view is nearly a plan
 SLANT, TOP = np.array([-0.25, -0.55, 0.8]), np.array([0.0, -0.001, 1.0])  # from what is looked at to the camera
+_ROOM_TO_SPARE = 1.05
 _SURROUNDINGS = 1.2  # metres that a close look shows around an object
 
 
@@ -64,7 +67,8 @@ class Tab:
         self._connect()
         self.refresh()
         client.camera.fov = FIELD_OF_VIEW
-        self._look(SLANT, self._storey.bounds)
+        self._look(SLANT, self._storey.outline)
+        client.camera.on_update(self._fit_again)
 
     @property
     def item(self) -> SceneObject | None:
@@ -73,9 +77,8 @@ class Tab:
     def refresh(self) -> None:
         panel, result, shown = self.panel, self.page.result, self._shown()
         self.selected = self.selected if self.item in shown else None
-        self._layers.show(
-            self._storey, shown, [name for name, box in panel.layers.items() if box.value], panel.cut_height
-        )
+        layers = [name for name, box in panel.layers.items() if box.value]
+        self._layers.show(self._storey, shown, layers, panel.cut_height, self.selected)
         self._handles.show(self.item)
         panel.show(shown, self.item, self.corrections.classes)
         hidden, report = len(self._hidden()), self.corrections.level.report
@@ -96,8 +99,8 @@ class Tab:
             "Next": self._next,
             "Accept": self._confirm,
             "Delete": lambda: corrections.delete([self.selected or 0]),
-            "Top": lambda: self._look(TOP, self._storey.bounds),
-            "Slant": lambda: self._look(SLANT, self._storey.bounds),
+            "Top": lambda: self._look(TOP, self._storey.outline),
+            "Slant": lambda: self._look(SLANT, self._storey.outline),
             "Focus": self._look_closely,
         }
         keys: list[tuple[str, Any, Any]] = [
@@ -124,9 +127,11 @@ class Tab:
         panel.object.on_update(self._on(lambda _: self._choose(), lambda: panel.chosen_id != self.selected))
         panel.label.on_update(self._on(lambda _: self._rename(), self._other_class))
         panel.storey.on_update(self._on(lambda _: self._change_storey()))
-        client.scene.on_click()(self._on(lambda event: (self._add if panel.adding.value else self._pick)(_ray(event))))
-        client.scene.on_click(modifier="cmd/ctrl")(self._on(lambda event: self._add(_ray(event))))
-        client.scene.on_click(modifier="shift")(self._on(lambda event: self._extend(_ray(event))))
+        panel.adding.on_update(self._on(lambda _: self._select(None), lambda: panel.adding.value))
+        clicks: dict[Any, Callable[[Ray], None]] = {None: self._click, "cmd/ctrl": self._add, "shift": self._extend}
+        for modifier in clicks:
+            client.scene.on_click(modifier=modifier)(self._on(lambda event: clicks[event.modifier](self._ray(event))))
+        client.scene.on_rect_select(modifier="cmd/ctrl")(self._on(self._add_framed))
 
     def _on(
         self, action: Callable[[Any], object], wanted: Callable[[], bool] = lambda: True
@@ -139,16 +144,18 @@ class Tab:
 
     def _act(self, action: Callable[[], object]) -> None:
         """Do what the user asked, or say why not, and bring the draft and every tab up to date."""
-        result, before = self.page.result, (self.corrections.objects, self.page.result.unsaved)
-        for step in (action, lambda: before[0] is self.corrections.objects or result.keep_draft()):
-            try:
-                step()
-            except (InputError, OSError) as error:
-                title = "Not done" if step is action else "The edit is not on disk"
-                self.client.add_notification(title, str(error), color="red", auto_close_seconds=15)
-        changed = before[0] is not self.corrections.objects or before[1] != result.unsaved
-        for tab in self.page.tabs.values() if changed else [self]:
+        result, before, unsaved = self.page.result, self.corrections.objects, self.page.result.unsaved
+        self._try(action, "Not done")
+        if edited := before is not self.corrections.objects:
+            self._try(result.keep_draft, "The edit is not on disk")
+        for tab in self.page.tabs.values() if edited or unsaved != result.unsaved else [self]:
             tab.refresh()
+
+    def _try(self, action: Callable[[], object], failure: str) -> None:
+        try:
+            action()
+        except (InputError, OSError) as error:
+            self.client.add_notification(failure, str(error), color="red", auto_close_seconds=15)
 
     def _shown(self) -> list[SceneObject]:
         least = self.panel.score.value
@@ -164,7 +171,14 @@ class Tab:
         self._apply()
         self.selected = key
 
-    def _pick(self, ray: Ray) -> None:
+    def _ray(self, event: viser.SceneClickEvent) -> Ray:
+        ray = Ray(np.array(event.ray_origin), np.array(event.ray_direction) / np.linalg.norm(event.ray_direction))
+        return stopped(ray, self._storey.wall_faces(self.panel.cut_height)) if self.panel.layers["Walls"].value else ray
+
+    def _click(self, ray: Ray) -> None:
+        if self.panel.adding.value:
+            self._add(ray)
+            return
         shown, storey = self._shown(), self._storey
         row = box_on(ray, object_rows(shown), storey.scene.points[storey.drawn(self.panel.cut_height)])
         self._select(None if row is None else shown[row].id)
@@ -202,8 +216,20 @@ class Tab:
 
     def _add(self, ray: Ray) -> None:
         self._apply()
-        box = self._storey.box_at(ray, self.panel.cut_height, object_rows(self._shown()))
-        self.selected = self.corrections.add(self.panel.new_label.value.strip() or self.panel.label.value, box).id
+        self._add_box(self._storey.box_at(ray, self.panel.cut_height, object_rows(self._shown())))
+
+    def _add_framed(self, event: viser.SceneRectSelectEvent) -> None:
+        self._apply()
+        camera, (left, top), (right, bottom) = self.client.camera, event.screen_min, event.screen_max
+        screen = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) * 2 - 1
+        sights = np.column_stack([screen * (camera.aspect, 1) * np.tan(camera.fov / 2), np.ones(4)])
+        sights = Rotation.from_quat(np.roll(camera.wxyz, -1)).apply(sights / np.linalg.norm(sights, axis=1)[:, None])
+        corners = [Ray(camera.position, sight) for sight in sights]
+        self._add_box(self._storey.box_between(corners, self.panel.cut_height, object_rows(self._shown())))
+
+    def _add_box(self, box: np.ndarray) -> None:
+        label = self.item.label if self.item else self.panel.new_label.value.strip() or self.panel.label.value
+        self.selected = self.corrections.add(label, box).id
         self.panel.forget_typing()
         self.panel.adding.value = False
 
@@ -215,31 +241,36 @@ class Tab:
 
     def _save(self) -> None:
         self._apply()
-        self.page.result.save()
+        if moves := self.page.result.save():
+            self.client.add_notification("Saved", moved_aside(moves))
 
     def _change_storey(self) -> None:
         self._select(None)
         self._storey = self.page.storey(int(self.panel.storey.value))
-        self._look(SLANT, self._storey.bounds)
+        self._look(SLANT, self._storey.outline)
 
     def _look_closely(self) -> None:
         if item := self.item:
             camera, reach = self.client.camera, item.size.max() / 2 + _SURROUNDINGS
-            self._look(camera.position - camera.look_at, item.center + np.outer((-1, 1), (reach, reach, 0)))
+            self._look(camera.position - camera.look_at, item.center + 2 * reach * UNIT_CORNERS * (1, 1, 0))
 
-    def _look(self, towards_camera: np.ndarray, bounds: np.ndarray) -> None:
-        """Put the camera as near as it can be while all of `bounds` [2, 3] is in sight."""
+    def _look(self, towards_camera: np.ndarray, places: np.ndarray) -> None:
+        """Put the camera as near as it can be while all `places` [n, 3] are in sight."""
         camera, back = self.client.camera, towards_camera / np.linalg.norm(towards_camera)
         right = np.cross((0, 0, 1), back) + np.array([1e-9, 0, 0])
         right /= np.linalg.norm(right)
-        corners = np.stack(np.meshgrid(*(bounds - bounds.mean(0)).T), -1).reshape(-1, 3)
-        aside = np.maximum(np.abs(corners @ right) / max(camera.aspect, 0.1), np.abs(corners @ np.cross(back, right)))
-        distance = (aside / np.tan(FIELD_OF_VIEW / 2) + corners @ back).max()
+        middle = (places.min(0) + places.max(0)) / 2
+        x, y, z = ((places - middle) @ np.column_stack([right, np.cross(back, right), back])).T
+        aside = np.maximum(np.abs(x) / max(camera.aspect, 0.1), np.abs(y))
+        distance = float((aside / np.tan(FIELD_OF_VIEW / 2) + z).max()) * _ROOM_TO_SPARE
         with self.client.atomic():
-            camera.far = 20 * (distance + float(np.ptp(self._storey.bounds, axis=0).max()))
+            camera.far = 20 * (distance + float(np.ptp(self._storey.outline, axis=0).max()))
             camera.near = float(np.clip(distance / 200, 0.02, 1.0))
-            camera.position, camera.look_at = bounds.mean(0) + back * distance, bounds.mean(0)
+            camera.position, camera.look_at = middle + back * distance, middle
+        self._fitted = camera.aspect, middle + back * distance, back, places
 
-
-def _ray(event: viser.SceneClickEvent) -> Ray:
-    return Ray(np.array(event.ray_origin), np.array(event.ray_direction) / np.linalg.norm(event.ray_direction))
+    async def _fit_again(self, camera: viser.CameraHandle) -> None:
+        """When the picture changes shape, as it does when the panel docks, unless the user has moved the camera."""
+        aspect, position, back, places = self._fitted
+        if camera.aspect != aspect and np.allclose(camera.position, position, atol=0.05):
+            self._look(back, places)

@@ -27,7 +27,7 @@ class Panel:
         with pages.add_tab("Correct"):
             self.object = gui.add_dropdown("Object", [NOTHING], hint="The least certain come first")
             self.review = gui.add_button_group("Review", ("Next", "Accept", "Delete"))
-            self.adding = gui.add_checkbox("Add by click", False, hint="Or Ctrl+click. Shift+click extends a box")
+            self.adding = gui.add_checkbox("Add by click", False, hint="Or Ctrl+click, or Ctrl+drag around it")
             self.label = gui.add_dropdown("Class", LABELS, hint="Of the selected object, and of the next that is added")
             with gui.add_form(None) as self.form:
                 self.new_label = gui.add_text("New class", "", hint="Enter applies it")

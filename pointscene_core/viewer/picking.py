@@ -1,5 +1,6 @@
 """What lies under the mouse. All is in metres, with z up."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,21 @@ _SPREAD = 0.004  # radians by which that widens with distance: a few pixels
 
 
 class Ray(NamedTuple):
-    """From `origin` [3] along the unit vector `direction` [3]."""
+    """From `origin` [3] along the unit vector `direction` [3], for `length` metres."""
 
     origin: np.ndarray
     direction: np.ndarray
+    length: float = np.inf
+
+
+def stopped(ray: Ray, faces: np.ndarray) -> Ray:
+    """A ray that ends at the first front that it meets of the rectangles `faces` [F, 4, 3], which run anticlockwise."""
+    starts, sides = faces[:, 0], faces[:, [1, 3]] - faces[:, :1]
+    normals = np.cross(sides[:, 0], sides[:, 1])
+    depths = ((starts - ray.origin) * normals).sum(1) / np.minimum(normals @ ray.direction, -1e-12)
+    shares = np.einsum("fi,fsi->fs", ray.origin + depths[:, None] * ray.direction - starts, sides) / (sides**2).sum(2)
+    met = (normals @ ray.direction < 0) & (depths > 0) & ((shares >= 0) & (shares <= 1)).all(1)
+    return ray._replace(length=float(depths[met].min(initial=ray.length)))
 
 
 def points_on(ray: Ray, points: np.ndarray) -> np.ndarray:
@@ -23,8 +35,16 @@ def points_on(ray: Ray, points: np.ndarray) -> np.ndarray:
     offsets = points - ray.origin
     depths = offsets @ ray.direction
     aside = np.einsum("ij,ij->i", offsets, offsets) - depths**2
-    rows = np.flatnonzero((depths > 0) & (aside <= np.maximum(_LEAST_RADIUS, _SPREAD * depths) ** 2))
+    near = aside <= np.maximum(_LEAST_RADIUS, _SPREAD * depths) ** 2
+    rows = np.flatnonzero(near & (depths > 0) & (depths <= ray.length))
     return rows[np.argsort(depths[rows])]
+
+
+def points_between(corners: Sequence[Ray], points: np.ndarray) -> np.ndarray:
+    """The rows of `points` [N, 3] inside rays from one origin that run clockwise, those nearest to the middle first."""
+    directions, offsets = np.array([ray.direction for ray in corners]), points - corners[0].origin
+    rows = np.flatnonzero((offsets @ np.cross(directions, np.roll(directions, -1, axis=0)).T > 0).all(1))
+    return rows[np.argsort(-offsets[rows] @ directions.sum(0) / np.linalg.norm(offsets[rows], axis=1))]
 
 
 def box_on(ray: Ray, boxes: np.ndarray, points: np.ndarray) -> int | None:
@@ -37,7 +57,7 @@ def box_on(ray: Ray, boxes: np.ndarray, points: np.ndarray) -> int | None:
     halves = boxes[:, 3:6] / 2 + MARGIN
     ends = (np.stack([-halves, halves]) - origins) / np.where(directions == 0, 1e-12, directions)
     enters, leaves = ends.min(0).max(1), ends.max(0).min(1)
-    crossed = np.flatnonzero((enters <= leaves) & (leaves > 0))
+    crossed = np.flatnonzero((enters <= leaves) & (leaves > 0) & (enters <= ray.length))
     if not len(crossed):
         return None
     inside = points_in_boxes(points[points_on(ray, points)], boxes[crossed], MARGIN)

@@ -48,7 +48,9 @@ def related(scene: Scene, objects: tuple[SceneObject, ...], placed: Collection[i
         objects=objects,
         instances=instances,
         openings=tuple(replace(o, object=o.object if o.object in fillings else None) for o in scene.openings),
-        obstacles=tuple(obstacle for obstacle, gone in zip(scene.obstacles, covered, strict=True) if not gone),
+        obstacles=tuple(
+            obstacle for obstacle, gone in zip(scene.obstacles, np.ravel(covered), strict=True) if not gone
+        ),
         changes=tuple(change for change in scene.changes if change.id not in deleted),
     )
 

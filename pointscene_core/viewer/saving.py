@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pointscene_core.errors import InputError
-from pointscene_core.files import as_written, locked, settled, write_whole
+from pointscene_core.files import Moves, as_written, locked, settled, write_whole
 from pointscene_core.installation import writable
+from pointscene_core.io.writers.details import DETAILS
 from pointscene_core.io.writers.result_folder import read_scene
 from pointscene_core.io.writers.save import save_companions
 from pointscene_core.io.writers.scene_json import read_scene_json, scene_json
@@ -24,8 +25,8 @@ class Result:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / "scene.json"
-        scene = read_scene(self.path)
         self._on_disk = self.path.read_bytes()
+        scene = read_scene(self.path)
         self._stored, self._understood = json.loads(self._on_disk), json.loads(scene_json(scene))
         self.corrections = Corrections(scene)
         self._saved = self.corrections.objects
@@ -50,10 +51,10 @@ class Result:
         else:
             self.draft.unlink(missing_ok=True)
 
-    def save(self) -> None:
+    def save(self) -> Moves:
         """Replace scene.json in one step, unless another program has changed it, and then the files that mirror it."""
         if not self.unsaved:
-            return
+            return {}
         scene, draft = self.corrections.scene(), self.draft
         with settled(self.folder):
             if self.path.exists() and self.path.read_bytes() != self._on_disk:
@@ -65,7 +66,8 @@ class Result:
             write_whole(self.path.resolve(), text := self._text(scene))
         self._on_disk, self._saved = text, self.corrections.objects
         draft.unlink(missing_ok=True)
-        save_companions(scene, self.folder)
+        # Without the details, the other files have meshes or points that this scene lacks.
+        return save_companions(scene, self.folder) if len(scene.points) and (self.folder / DETAILS).exists() else {}
 
     def _text(self, scene: Scene) -> bytes:
         """scene.json, with the keys that the user has put into it, such as `ignore`."""

@@ -61,12 +61,12 @@ class Server(viser.ViserServer):
             guarded.append(True)
             return serve(handler, sock=listener, process_request=answer, **options)
 
-        websocket_server.serve = guarded_serve  # type: ignore[assignment,misc]
+        websocket_server.serve = guarded_serve
         try:
             with redirect_stdout(io.StringIO()):  # its banner has no key
                 super().__init__("127.0.0.1", 0, verbose=False)
         finally:
-            websocket_server.serve = serve  # type: ignore[misc]
+            websocket_server.serve = serve
         if not guarded:
             self.stop()
             raise InputError(f"viser {viser.__version__} cannot be kept from other sites: install the extra `view`")

@@ -144,7 +144,7 @@ def test_a_room_is_corrected_with_the_mouse(open_tab, folder, crate):
 
 
 @pytest.mark.acceptance
-def test_two_tabs_resize_turn_and_rename_one_object(open_tab, folder):
+def test_two_tabs_resize_turn_and_rename_one_object(open_tab, folder, crate):
     first, second = open_tab(), open_tab()
     for user in (first, second):
         user.tab.bring_to_front()
@@ -167,11 +167,20 @@ def test_two_tabs_resize_turn_and_rename_one_object(open_tab, folder):
     assert chair.label == "stool"
     np.testing.assert_allclose(object_rows([chair])[0], [1.35, 1.5, 0.45, 0.9, 0.6, 0.9, np.pi / 6], atol=0.06)
 
+    second.press("Top")
+    second.tab.keyboard.down("Control")
+    second.drag((2.9, 1.9, 0.3), (4.3, 0.5, 0.3))
+    second.tab.keyboard.up("Control")
+    second.has_selected("1.00 stool 13")
+    second.press("Save")
+    first.sees("5 objects; saved")
+    assert box_iou(object_rows(read_scene(folder).objects[4:]), crate[None])[0, 0] > 0.88
+
     second.tab.get_by_role("tab", name="Show").click()
     for layer in ("Wall points", "Obstacles", "Floor plan"):
         second.field(layer).check()
     second.tab.get_by_role("slider").first.press("End")
     second.sees("3 hidden by score")
     second.press("Delete the hidden objects")
-    first.sees("1 objects; not saved")
+    first.sees("2 objects; not saved")
     assert not first.trouble and not second.trouble

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from places import area
 from pointscene_core.data.own.prepare import prepare_own
 from pointscene_core.errors import InputError
 from pointscene_core.geometry.boxes import object_rows
@@ -14,8 +15,9 @@ from pointscene_core.io.writers.result_folder import read_scene
 from pointscene_core.io.writers.save import save_scene
 from pointscene_core.io.writers.scene_json import scene_json
 from pointscene_core.scene import Scene
+from pointscene_core.viewer.clumps import clump_at
 from pointscene_core.viewer.corrections import Corrections, box_of
-from pointscene_core.viewer.picking import Ray, box_on, nearest_along
+from pointscene_core.viewer.picking import Ray, box_on, nearest_along, stopped
 from pointscene_core.viewer.saving import Result, corrected_since, opened
 from pointscene_core.viewer.storey import Storey
 
@@ -41,6 +43,28 @@ def test_a_click_picks_the_object_under_it_even_through_a_larger_empty_box(room,
     assert box_on(ray_to((2.8, 2.5, 0)), boxes[:4], room.points) is None
 
 
+def test_a_click_passes_the_backs_of_walls_and_doorways_but_not_their_faces(room):
+    faces, outside = Storey(room, 0).wall_faces(2.0), np.array([[2.5, 5, 1, 1, 1, 1, 0], [6, 3, 1, 1, 1, 1, 0]])
+    at_wall, at_doorway = ray_to(outside[0, :3], (2.5, -4, 1)), ray_to(outside[1, :3], (-2, 3, 1))
+    assert stopped(at_wall, faces).length == pytest.approx(8.05)
+    assert [box_on(stopped(ray, faces), outside, room.points) for ray in (at_wall, at_doorway)] == [None, 1]
+
+
+def test_each_storey_has_its_own_objects_points_and_ground(room, crate):
+    upper = move_scene(room.renumbered(lambda key: key + 20), Similarity(translation=np.array([0, 0, 3.0])))
+    upper = replace(upper, rooms=(replace(upper.rooms[0], storey=1),))
+    lists = {
+        key: getattr(room, key) + getattr(upper, key) for key in ("objects", "walls", "rooms", "floors", "footings")
+    }
+    arrays = {key: np.concatenate([getattr(room, key), getattr(upper, key)]) for key in ("points", "instances")}
+    corrections = Corrections(Scene(**lists, **arrays))
+    storey = Storey(corrections.level, 1)
+    assert [item.id for item in corrections.objects.values() if storey.holds(item)] == [21, 22, 23, 24]
+    corrections.add("crate", storey.box_at(ray_to((3.6, 1.2, 3.6)), 2.0, object_rows(upper.objects)))
+    added = corrections.scene().objects[-1]
+    assert added.room == 29 and added.center == pytest.approx(np.add(crate[:3], (0, 0, 3)), abs=0.02)
+
+
 def test_a_dragged_side_follows_the_mouse():
     assert nearest_along(ray_to((1.7, 2, 1)), np.array([1.0, 2, 1]), np.array([1.0, 0, 0])) == pytest.approx(0.7)
 
@@ -55,6 +79,22 @@ def test_a_fitted_box_leaves_out_neighbours_and_has_its_back_to_the_wall(room):
     others = object_rows(room.objects[1:])
     box = Storey(room, 0).box_at(ray_to((1.5, 3.3, 0.4)), 2.0, others)
     np.testing.assert_allclose(box, [1.1, 3.65, 0.4, 0.7, 1.2, 0.8, -np.pi / 2], atol=0.04)
+
+
+def test_a_clump_ends_at_a_narrow_neck_and_takes_what_is_beneath():
+    first, second, foot = area(0, 0, 0.8, 0.8, 0.7), area(1.2, 0, 2.2, 1, 0.7), area(0.3, 0.3, 0.5, 0.5, 0.1)
+    clump = clump_at(np.array([0.4, 0.4, 0.7]), np.concatenate([first, area(0.8, 0.4, 1.2, 0.45, 0.7), second, foot]))
+    assert len(clump) >= len(first) + len(foot) and clump[:, 0].max() < 1.2
+
+
+def test_a_rectangle_takes_just_the_points_in_it(room):
+    def framed(*corners):
+        rays = [ray_to((x, y, 0), (1.5, 1.5, 1000)) for x, y in corners]
+        return Storey(room, 0).box_between(rays, 2.0, object_rows(room.objects[:2]))
+
+    np.testing.assert_allclose(framed((1, 2), (1.5, 2), (1.5, 1), (1, 1))[:3], [1.35, 1.5, 0.45], atol=0.01)
+    with pytest.raises(InputError, match="only points of the ground"):
+        framed((2, 3), (3, 3), (3, 2), (2, 2))
 
 
 def test_clicks_on_the_bare_floor_on_nothing_and_on_a_second_part(room, crate):
@@ -195,6 +235,15 @@ def test_the_users_own_keys_are_kept(folder):
     saved = json.loads((folder / "scene.json").read_text())
     assert saved["ignore"] == stored["ignore"] and saved["objects"][0]["note"] == "oak"
     assert saved["objects"][0]["score"] == 1 and "on" not in saved["objects"][1]
+
+
+def test_a_folder_without_details_keeps_its_meshes_and_points(folder):
+    (folder / "scene.details").unlink()
+    result, model = Result(folder), (folder / "scene.glb").read_bytes()
+    result.corrections.delete([3])
+    result.save()
+    scene = read_scene(folder)
+    assert (folder / "scene.glb").read_bytes() == model and len(scene.objects) == 3 and len(scene.points)
 
 
 def test_a_folder_opens_in_one_viewer_at_a_time(folder):
