@@ -146,6 +146,27 @@ def test_a_partition_parts_two_rooms_if_its_gap_may_be_a_doorway(gap, top, count
     assert len(spaces_of(points[points[:, 2] < top], rows, [list(range(8))])) == count
 
 
+def floor_of(plan):
+    points = box((*plan.bounds[:2], 0), (*plan.bounds[2:], 0.001), 600, [2])
+    return points[shapely.contains_xy(plan, *points[:, :2].T)]
+
+
+def test_a_room_with_an_open_stretch_stays_before_its_walls():
+    corners = [(7, 1), (7, 0), (10, 0), (10, 6), (0, 6), (0, 4), (6, 4), (6, 1)]
+    plan = shapely.Polygon(corners)
+    (space,) = find_spaces(build_columns(floor_of(plan)), loop(*corners)[:-1], np.empty((0, 4)), np.empty((0, 2)))
+    assert (space.shape ^ plan).area < 1  # the open end is padded; a convex outline would add 14
+    assert len(space.walls) == 7
+
+
+def test_an_open_side_follows_what_was_seen_but_spans_a_shadow():
+    plan = shapely.box(0, 0, 9, 9) - shapely.box(3, 3, 9, 9)
+    seen = plan - shapely.box(6, 1, 7, 3) - shapely.box(0.8, 4, 2.2, 7)
+    (space,) = spaces_of(floor_of(seen), loop((0, 9), (0, 0), (9, 0))[:2], [[0, 1]])
+    assert (plan - space.shape).area < 0.5
+    assert (space.shape - plan).area < 3
+
+
 def test_a_crack_between_two_walls_joins_no_rooms():
     cracked = [[4, 0, 4, 2.5, 0, HEIGHT], [4.3, 1.5, 4.3, 4, 0, HEIGHT]]
     rows = np.concatenate([walls_of(0, 0, 8, 4), cracked])

@@ -2,11 +2,13 @@
 
 import numpy as np
 import shapely
+from scipy.spatial import Delaunay
 from shapely.ops import nearest_points
 
 NARROWEST = 0.46  # metres: a strip that is narrower is the inside of a wall
 THIN = 0.05  # metres: a partition thinner than this has no inside
 _SLIT = 0.06  # metres, the width of the cut that leads to a room within a room
+_CUT_CORNER = 0.8  # metres: a shorter link across a wall only cuts its corner
 _GRID = 1e-6  # metres: on a fixed grid, edges that nearly coincide cannot make an overlay fail
 
 
@@ -18,6 +20,21 @@ def both(a: shapely.Geometry, b: shapely.Geometry) -> shapely.MultiPolygon:
 def minus(a: shapely.Geometry, b: shapely.Geometry) -> shapely.MultiPolygon:
     """The area of `a` outside `b`."""
     return shapely.MultiPolygon(_polygons(shapely.difference(a, b, grid_size=_GRID)))
+
+
+def spanned(places: np.ndarray, longest: float, walls: shapely.Geometry) -> shapely.Geometry:
+    """The area enclosed by links between neighbouring `places` [n, 2], of under `longest` metres and across no wall."""
+    if len(places) < 4:  # too few to triangulate
+        return shapely.convex_hull(shapely.multipoints(places))
+    mesh = Delaunay(places - places[0], qhull_options="QJ")
+    sides = places[mesh.simplices[:, [[1, 2], [2, 0], [0, 1]]]]  # in the order of `mesh.neighbors`
+    lengths = np.linalg.norm(sides[:, :, 0] - sides[:, :, 1], axis=2)
+    linked = lengths < longest
+    long = linked & (lengths > _CUT_CORNER)
+    linked[long] = ~shapely.intersects(walls, shapely.linestrings(sides[long]))
+    kept = np.append(linked.all(1), False)
+    border = shapely.linestrings(sides[kept[:-1, None] & ~kept[mesh.neighbors]])
+    return shapely.union_all(shapely.get_parts(shapely.polygonize([shapely.union_all(border)])))
 
 
 def wide_parts(shape: shapely.Geometry, walls: np.ndarray) -> list[shapely.Polygon]:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from pointscene_core.assemble.rooms.polygons import both, corners_of, minus, wide_parts, without_holes
+from pointscene_core.assemble.rooms.polygons import both, corners_of, minus, spanned, wide_parts, without_holes
 from pointscene_core.assemble.walls.evidence import LOWEST_CEILING, USUAL_CEILING, spread
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
 from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Columns
@@ -16,6 +16,7 @@ from pointscene_core.prepare.columns import ABOVE_FLOOR, BLOCK, CELL, LAYER, Col
 MIN_AREA = 0.8  # square metres, of a room
 PATCH = 8  # cells along the side of a patch, in which the seen plan is summed up
 LINK = 1.0  # metres between two patches of one room: a laser leaves such gaps on a far floor
+SHADOW = 2.0  # metres: an unseen bay that is narrower lay behind furniture, and belongs to the room
 SKIN = 0.3  # metres around a wall in which points may be its own: reveals, frames and noise
 LEAST_FLOOR = 3  # patches of floor that make a room
 LEAST_GLIMPSE = 12  # patches of ceiling and furniture that do, if they hold an object
@@ -78,9 +79,10 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
         if walled[face]:
             spaces.append((faces[face], group))
         elif marks.length[group].sum() > _WHOLE * faces[face].length or _is_room(marks, group[firm[group]], furniture):
-            seen, fronts = both(left[face], _around(marks, group)), np.unique(marks.wall[group])
-            whole = seen.area > _WHOLE * faces[face].area and faces[face].distance(rim) > CELL
-            for part in wide_parts(left[face] if whole else seen, walls[fronts[fronts >= 0]]):
+            own, shape = np.setdiff1d(marks.wall[group], -1), left[face]
+            if faces[face].distance(rim) <= CELL or both(shape, _hull(marks, group)).area <= _WHOLE * faces[face].area:
+                shape = both(shape, _seen(marks, group, shapely.multilinestrings(lines[own])))
+            for part in wide_parts(shape, walls[own]):
                 inside = group[shapely.contains_xy(part, *marks.places[group].T)]
                 if firm[inside].any():
                     spaces.append((part, inside))
@@ -144,10 +146,22 @@ def _is_room(marks: _Marks, patches: np.ndarray, furniture: np.ndarray) -> bool:
     return bool((KDTree(marks.places[patches]).query(furniture, distance_upper_bound=_SIDE)[0] < _SIDE).any())
 
 
-def _around(marks: _Marks, group: np.ndarray) -> shapely.Polygon:
-    """A plain, convex outline of a group's patches, which reaches past the walls that they touch."""
-    hull = shapely.convex_hull(shapely.linestrings(marks.places[group]))
-    return shapely.buffer(shapely.simplify(hull, _SIDE / 4), _SIDE / 2, cap_style="square", join_style="mitre")
+def _hull(marks: _Marks, group: np.ndarray) -> shapely.Geometry:
+    return _padded(shapely.convex_hull(shapely.linestrings(marks.places[group])))
+
+
+def _seen(marks: _Marks, group: np.ndarray, walls: shapely.MultiLineString) -> shapely.Geometry:
+    """The outline of what a group shows. It spans shadows, but none of the group's own `walls`."""
+    shapely.prepare(walls)
+    places = marks.places[group]
+    in_wall = (marks.wall[group] < 0) & shapely.dwithin(walls, shapely.points(places), SKIN)
+    return _padded(spanned(places[~in_wall], SHADOW, walls))
+
+
+def _padded(middles: shapely.Geometry) -> shapely.Geometry:
+    """A plain outline of whole patches from that of their `middles`. It reaches past the walls that they touch."""
+    plain = shapely.simplify(middles, _SIDE / 4)
+    return shapely.buffer(plain, _SIDE / 2, cap_style="square", join_style="mitre", mitre_limit=2)
 
 
 def _space(shape: shapely.Polygon, marks: _Marks, group: np.ndarray, walls: np.ndarray) -> Space | None:
