@@ -61,9 +61,9 @@ class SceneStream:
         """`SceneParser.warm_up`, and the same for tracking."""
         scene = self.parser.warm_up()
         continue_scene(scene, scene)
-        practice = SceneStream(self.parser)
-        for _ in range(2):
-            practice.update(scene.points)
+        practice, pole = SceneStream(self.parser), np.linspace((2.0, 1.5, 0.1), (2.4, 1.9, 1.2), 40)
+        for points in (scene.points, np.concatenate([scene.points, pole])):
+            practice.update(points)
 
     @property
     def is_behind(self) -> bool:

@@ -11,7 +11,7 @@ from pointscene_core.prepare.thinning import POINT_SPACING
 from pointscene_core.tracking.difference import VOXEL, novel, strangers
 
 _MARGIN = 0.1  # metres outside its box at which a point still bears on a part
-_AROUND = 0.4  # metres around a box in which its surroundings must have been scanned both times
+_AROUND, _AROUND_HUNG = 0.4, 1.5  # metres around a box that must have been scanned both times, if it stands or hangs
 _SCANNED, _BARED = 0.6, 0.4  # the shares of those surroundings, and of what lies under the box, that must have been
 _BENEATH = 2.0  # metres under a box in which its floor or its table is looked for
 _PATCH = 3 * POINT_SPACING  # metres: a square of this side holds a point of any surface that was scanned
@@ -72,11 +72,15 @@ def _was_scanned(box: np.ndarray, full: Columns, empty: Columns) -> bool:
     """Whether the look at which `box` [7] was `empty` saw what surrounds it when it is `full`, and what it hides."""
     if not len(empty.points):
         return False
-    around, other = (contents(columns, box[None], (_AROUND, _AROUND, _BENEATH)).places for columns in (full, empty))
-    beside = (np.abs(around[:, :2]) > box[3:5] / 2 + _MARGIN).any(1) & (np.abs(around[:, 2]) < box[5] / 2 + _AROUND)
-    if beside.any() and strangers(around[beside], other).mean() > 1 - _SCANNED:
-        return False
-    patches = np.maximum(np.rint(box[3:5] / _PATCH), 1)
-    half = np.maximum(box[3:5], _PATCH) / 2
-    under = other[(np.abs(other[:, :2]) < half).all(1) & (other[:, 2] < 2 * VOXEL - box[5] / 2), :2]
-    return len(np.unique(np.floor((under / half + 1) / 2 * patches), axis=0)) >= _BARED * patches.prod()
+    half, patches = np.maximum(box[3:5], _PATCH) / 2, np.maximum(np.rint(box[3:5] / _PATCH), 1)
+    under = contents(empty, box[None], (_PATCH, _PATCH, _BENEATH)).places
+    under = under[(np.abs(under[:, :2]) < half).all(1)]
+    # The floor or table that it stands on is good proof. The floor far under a thing on a wall proves little.
+    for depth, reach in ((2 * VOXEL, _AROUND), (_BENEATH, _AROUND_HUNG)):
+        rises = under[:, 2] + box[5] / 2
+        seen = np.floor((under[(rises < 2 * VOXEL) & (rises > -depth), :2] / half + 1) / 2 * patches)
+        if len(np.unique(seen, axis=0)) >= _BARED * patches.prod():
+            around, other = (contents(each, box[None], (reach, reach, _AROUND)).places for each in (full, empty))
+            beside = around[(np.abs(around[:, :2]) > box[3:5] / 2 + _MARGIN).any(1)]
+            return bool(np.count_nonzero(strangers(beside, other)) <= (1 - _SCANNED) * len(beside))
+    return False

@@ -21,12 +21,16 @@ from pointscene_core.tracking.window import Window
 
 def update_hazards(tracker: Tracker, storeys: Sequence[Storey], footings: Sequence[Footing], window: Window) -> None:
     """Put obstacles around all in `window` that no reported part covers, and say which doorways are passable."""
-    tracks = {kind: tracker.shown(kind, window.grown(REACH)) for kind in ("objects", "walls", "openings")}
+    tracks = {kind: tracker.shown(kind, window.grown(REACH)) for kind in ("objects", "walls", "openings", "rooms")}
     obstacles: list[Obstacle] = []
-    for storey, footing, (bottom, top) in zip(storeys, footings, storey_heights(storeys), strict=True):
+    for number, (bottom, top) in enumerate(storey_heights(storeys)):
+        storey, footing = storeys[number], footings[number]
         if not len(storey.points):
             continue
         own = {kind: [track for track in each if bottom <= track.box[2] < top] for kind, each in tracks.items()}
+        for room in own.pop("rooms"):
+            if room.part.storey != number:  # the map has gained or lost one under it
+                room.set(replace(room.part, storey=number))
         objects, walls, openings = (tuple(track.part for track in each) for each in own.values())
         flat = lift_scene(Scene(objects, walls, openings=openings), lambda at, ground=storey.ground: -ground.at(at))  # type: ignore[misc]
         found = find_obstacles(

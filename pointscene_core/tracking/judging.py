@@ -152,7 +152,8 @@ class Judgement:
         clearness = min(SHOW + part.score - self.look.min_score, 1.0) if self.kind == "objects" else _PLAIN
         is_back = track.is_recalled or track.is_unseen or track.is_absent
         # Only a part that was dropped for being missed has to earn its place again.
-        if is_back or (not track.is_shown and self._stirred[j] and (not track.misses or weight > 2 * WEIGHTS[0])):
+        is_news = self._stirred[j] or self.kind == "rooms"  # a room is closed by walls that may lie far from it
+        if is_back or (not track.is_shown and is_news and (not track.misses or weight > 2 * WEIGHTS[0])):
             track.support = clearness
         track.support += weight * (clearness - track.support)
         if is_moved:

@@ -236,6 +236,13 @@ def test_a_loop_closure_may_move_only_a_part_of_the_map(stream):
     assert lasting_ids(scene) == lasting_ids(first) and not scene.changes
 
 
+def test_rooms_keep_their_ids_when_the_map_gains_a_storey_under_them(stream):
+    upper = ROOM + np.array([0, 0, 2.9])
+    (room,) = stream.update(upper).rooms
+    scene = stream.update(np.concatenate([upper, furnished(SPOTS[:2], 4.5)]))
+    assert {(each.id == room.id, each.storey) for each in scene.rooms} == {(True, 1), (False, 0)} and not scene.changes
+
+
 def test_stamps_that_stall_or_step_back_a_little_keep_the_ids(stream):
     ids = [lasting_ids(stream.update(ROOM, stamp=stamp)) for stamp in (10.0, 10.0, 9.2, 8.5)]
     assert ids[0] == ids[1] == ids[2] and min(ids[3]) > max(ids[0])
