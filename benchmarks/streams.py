@@ -32,7 +32,10 @@ def updates(device: torch.device) -> Iterator[Row]:
     for work, clouds in (
         ("a chair is carried off", emptied),
         ("all points tremble by 2 mm", [last + rng.normal(0, 0.002, last.shape).astype(np.float32) for _ in emptied]),
-        ("the map shifts by 10 cm", [last + np.float32([0.08, 0.06, 0]) * step for step in range(len(emptied))]),
+        (
+            "the map shifts by 10 cm",
+            [last + np.array([0.08, 0.06, 0], np.float32) * step for step in range(len(emptied))],
+        ),
     ):
         taken = float(np.median(milliseconds(stream.update, clouds)))
         product = float(np.median(milliseconds(lambda m: m @ m, [matrix] * 6)))
