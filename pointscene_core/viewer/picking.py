@@ -8,7 +8,7 @@ import numpy as np
 from pointscene_core.geometry.boxes import points_in_boxes, turn_about_z
 from pointscene_core.viewer.fitting import MARGIN
 
-_LEAST_RADIUS = 0.03  # metres from a ray within which it meets a point: about their spacing
+RADII = 0.03, 0.08  # metres from a ray within which it meets a point: the spacing of a fine map, and of a coarse one
 _SPREAD = 0.004  # radians by which that widens with distance: a few pixels
 
 
@@ -30,12 +30,12 @@ def stopped(ray: Ray, faces: np.ndarray) -> Ray:
     return ray._replace(length=float(depths[met].min(initial=ray.length)))
 
 
-def points_on(ray: Ray, points: np.ndarray) -> np.ndarray:
+def points_on(ray: Ray, points: np.ndarray, radius: float = RADII[0]) -> np.ndarray:
     """The rows of `points` [N, 3] that a ray meets, nearest first."""
     offsets = points - ray.origin
     depths = offsets @ ray.direction
     aside = np.einsum("ij,ij->i", offsets, offsets) - depths**2
-    near = aside <= np.maximum(_LEAST_RADIUS, _SPREAD * depths) ** 2
+    near = aside <= np.maximum(radius, _SPREAD * depths) ** 2
     rows = np.flatnonzero(near & (depths > 0) & (depths <= ray.length))
     return rows[np.argsort(depths[rows])]
 

@@ -12,7 +12,7 @@ from pointscene_core.geometry.walls import wall_rows
 from pointscene_core.scene import Scene, SceneObject
 from pointscene_core.viewer.clumps import REACH, clump_at, loosely_around
 from pointscene_core.viewer.fitting import OFF_SURFACE, fit_box, on_walls, plain_box, unboxed
-from pointscene_core.viewer.picking import Ray, points_between, points_on
+from pointscene_core.viewer.picking import RADII, Ray, points_between, points_on
 
 MOST_POINTS = 1_000_000  # in a layer, so that a building costs the browser no more than a few rooms
 BEHIND = 0.05  # metres by which walls and floors are set back, so as not to hide their points
@@ -62,12 +62,14 @@ class Storey:
 
         With `joined` [7], it also holds that box.
         """
-        points, heights = self.scene.points, self.heights
-        met = points_on(ray, points)
-        if not len(met := met[heights[met] <= cut]):
+        points, heights, things = self.scene.points, self.heights, self._things(max(cut, self.headroom))
+        for radius in RADII:
+            met = points_on(ray, points, radius)
+            met = met[heights[met] <= cut]
+            if len(loose := met[things[met] & unboxed(points[met], boxes)]):
+                break
+        if not len(met):
             raise InputError("there are no points under the mouse: click on the object's own")
-        things = self._things(max(cut, self.headroom))
-        loose = met[things[met] & unboxed(points[met], boxes)]
         # Walls are seen through from behind, so of those it is the last that was meant.
         seed = next(iter((*loose, *met[~self._on_wall[met]], met[-1])))
         ground = float(points[seed, 2] - heights[seed])

@@ -74,9 +74,10 @@ class User:
         self.settle()
         self.tab.mouse.click(*self.pixel(place))
 
-    def drag(self, start, end, offset=(0, 0)):
+    def drag(self, start, end, offsets=((0, 0), (0, 0))):
+        """From one place to another, each with its offset in pixels."""
         self.settle()
-        start, end = self.pixel(start) + offset, self.pixel(end) + offset
+        start, end = np.add([self.pixel(start), self.pixel(end)], offsets)
         self.tab.mouse.move(*start)
         self.tab.mouse.down()
         self.tab.mouse.move(*end, steps=6)
@@ -106,8 +107,9 @@ def test_a_room_is_corrected_with_the_mouse(open_tab, folder, crate):
     user.field("New class").fill(MARKUP)
     user.field("New class").press("Enter")
     user.has_selected(f"1.00 {MARKUP} 3")
-    user.drag((1.5, 1.5, 0.45), (1.5, 2.0, 0.45), offset=(0, -48))  # by the green arrow
+    user.drag((1.5, 1.5, 0.45), (1.5, 2.0, 0.45), [(0, -48)] * 2)  # by the green arrow
     user.sees(f"adjust {MARKUP} 3")
+    user.drag((1.5, 2.0, 0.45), (1.5, 2.0, 0.45), [(28, -28), (0, -40)])  # by the arc
 
     user.field("Add by click").check()
     user.click((*crate[:2], 0.6))
@@ -136,7 +138,8 @@ def test_a_room_is_corrected_with_the_mouse(open_tab, folder, crate):
     scene = read_scene(folder)
     assert [item.label for item in scene.objects] == ["cabinet", "display", MARKUP, "door", "wooden_crate"]
     boxes = object_rows(scene.objects)
-    np.testing.assert_allclose(boxes[2], [1.5, 2.0, 0.45, 0.6, 0.6, 0.9, 0], atol=0.04)
+    np.testing.assert_allclose(boxes[2, :6], [1.5, 2.0, 0.45, 0.6, 0.6, 0.9], atol=0.04)
+    assert np.degrees(boxes[2, 6]) == pytest.approx(45, abs=5)
     assert box_iou(boxes[4:], crate[None])[0, 0] > 0.88
     assert json.loads((folder / "scene.json").read_text())["objects"][:2] == json.loads(stored)["objects"][:2]
     outcome = prepare_own(folder.parent, folder.parent, None)

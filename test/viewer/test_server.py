@@ -12,12 +12,12 @@ from pointscene_core.cli.main import main
 from pointscene_core.errors import InputError
 from pointscene_core.viewer.saving import Result
 
-pytest.importorskip("viser", reason="needs the extra `view`")
+viser = pytest.importorskip("viser", reason="needs the extra `view`")
 
-from pointscene_core.viewer.server import Server, key_for, listen
+from pointscene_core.viewer.server import Server, key_for, listen  # noqa: E402
 
 UPGRADE = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
-UPGRADE["Sec-WebSocket-Key"] = "A" * 22 + "=="
+UPGRADE |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Protocol": f"viser-v{viser.__version__}"}
 
 
 @contextmanager
