@@ -9,7 +9,7 @@ from importlib import import_module
 from pointscene_core.cli.wording import in_flags
 from pointscene_core.errors import InputError
 
-COMMANDS = ("parse", "view", "export", "demo", "simulate", "prepare", "train", "evaluate")
+COMMANDS = ("parse", "view", "export", "demo", "simulate", "prepare", "teach", "train", "evaluate")
 INTERRUPTED = 130  # the shell's status for SIGINT
 
 

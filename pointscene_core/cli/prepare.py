@@ -4,9 +4,13 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pointscene_core.cli.wording import in_flags
 from pointscene_core.errors import InputError
+
+if TYPE_CHECKING:
+    from pointscene_core.data.own.prepare import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,14 +92,19 @@ def _prepare_own(args: argparse.Namespace) -> int:
         raise InputError("give --out DIR, or --check")
     out = None if args.check else args.out
     outcome = prepare_own(args.folder, args.labels or args.folder, out, args.classes, args.fronts)
+    print_findings(outcome)
+    done = f"rooms written to {out}" if out else "usable rooms"
+    print(f"{done}: {len(outcome.rooms)}; errors: {len(outcome.problems)}")
+    return int(bool(outcome.problems))
+
+
+def print_findings(outcome: "Outcome") -> None:
+    """What the check of a user's labels found, and how many boxes each class has."""
     for kind, lines in (("note", outcome.notes), ("error", outcome.problems)):
         for line in lines:
             print(f"{kind}: {in_flags(line)}", file=sys.stderr)
     for label, count in outcome.boxes.most_common():
         print(f"{label:16}{count:5}")
-    done = f"rooms written to {out}" if out else "usable rooms"
-    print(f"{done}: {len(outcome.rooms)}; errors: {len(outcome.problems)}")
-    return int(bool(outcome.problems))
 
 
 def _add_weights(parser: argparse.ArgumentParser) -> None:

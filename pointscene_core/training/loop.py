@@ -44,12 +44,12 @@ def train(name: str, task: Task, recipe: Recipe, out: Path) -> dict[str, float]:
         write_checkpoint(checkpoint, recipe, state, done)
         task.save(out)
         scores = task.validate() if scored else {}
-        _set_training(task.network, recipe)
+        set_training(task.network, recipe)
         for key, value in scores.items():
             log.add_scalar(f"validation/{key}", value, done.steps)
         return scores
 
-    _set_training(task.network, recipe)
+    set_training(task.network, recipe)
     with _deferred_interrupt() as interrupted:
         while (share := done.share(recipe)) < 1 and not interrupted.is_set():
             torch.manual_seed(hash((recipe.seed, done.steps, rank)) % 2**63)  # a resumed run draws the same
@@ -110,7 +110,7 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _set_training(network: nn.Module, recipe: Recipe) -> None:
+def set_training(network: nn.Module, recipe: Recipe) -> None:
     for layer in network.train().modules():
         if isinstance(layer, nn.BatchNorm1d) and recipe.init and recipe.keep_norms:
             layer.eval()

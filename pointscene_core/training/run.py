@@ -40,7 +40,9 @@ def run_training(name: str, recipe: Recipe, out: Path, device: torch.device) -> 
     with training_process(device) as device, memory_guard(device, f"this data and a batch of {recipe.batch}"):
         torch.manual_seed(recipe.seed)  # every process starts from the same weights
         task, samples = make_task(name, recipe, out, device)
-        known = read_weights(_folder(recipe.init), name).classes if recipe.init else ()  # a backbone alone has none
+        known = (
+            read_weights(named_folder(recipe.init), name).classes if recipe.init else ()
+        )  # a backbone alone has none
         if known and set(task.classes) - set(known) and recipe.optimiser.class_rate is None:
             recipe = replace(recipe, optimiser=replace(recipe.optimiser, class_rate=NEW_CLASS_RATE))
         if recipe.epochs:
@@ -54,7 +56,7 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
     """The task, and how many samples make an epoch."""
     if recipe.preset not in PRESETS[name]:
         raise InputError(f"unknown preset {recipe.preset!r}: choose from {', '.join(PRESETS[name])}")
-    start = read_weights(_folder(recipe.init), name) if recipe.init else None
+    start = read_weights(named_folder(recipe.init), name) if recipe.init else None
     config = starting_config(PRESETS[name], recipe, start)
     folders = [Path(source.path) for source in recipe.data.sources]
     held_out = Path(recipe.data.validation) if recipe.data.validation else None
@@ -87,15 +89,16 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
     return task, samples
 
 
-def _folder(name: str) -> Path:
+def named_folder(name: str) -> Path:
+    """A folder of weights, or the package's for `shipped`."""
     return SHIPPED if name == "shipped" else Path(name)
 
 
 def _shape_folder(recipe: Recipe, out: Path) -> Path | None:
     """The recipe's shape model, else the one in `out`, beside the starting weights, or in the package."""
     if recipe.shape_model:
-        return _folder(recipe.shape_model)
-    folders = (out, _folder(recipe.init or "shipped"), SHIPPED)
+        return named_folder(recipe.shape_model)
+    folders = (out, named_folder(recipe.init or "shipped"), SHIPPED)
     return next((folder for folder in folders if weights_path(folder, "shape").exists()), None)
 
 

@@ -1,0 +1,1 @@
+"""From a few corrected rooms to better weights."""
