@@ -10,6 +10,7 @@ from pointscene_core.data.sample import Sample
 from pointscene_core.geometry.boxes import points_in_boxes, turn_about_z
 
 RESTING_GAP = 0.15  # metres between an underside and the floor or top that carries it, as loosely as boxes are drawn
+BROADER = 2.0  # times an object's footprint that its carrier has, so that small things are not stacked
 WALL_GAP = 0.25  # metres behind an object within which a wall belongs to its place
 WALL_RELIEF = 0.08  # metres by which a wall's own points stand out of it
 STRETCH = 0.15  # relative, along each axis: the next piece of a kind is seldom of the same size
@@ -93,7 +94,8 @@ def _place(room: Sample, cutout: Cutout, random: np.random.Generator) -> np.ndar
         yaw = np.pi / 2 * random.integers(4)
     if cutout.on_furniture:
         tops = room.boxes[:, 2] + room.boxes[:, 5] / 2
-        if not len(carriers := np.flatnonzero(abs(tops - bottom) < 2 * RESTING_GAP)):
+        broad = room.boxes[:, 3:5].prod(1) > BROADER * cutout.size[:2].prod()
+        if not len(carriers := np.flatnonzero(broad & (abs(tops - bottom) < 2 * RESTING_GAP))):
             return None
         carrier = room.boxes[row := random.choice(carriers)]
         spot = random.uniform(-0.5, 0.5, 2) * np.maximum(carrier[3:5] - cutout.size[:2], 0)
