@@ -19,6 +19,7 @@ from pointscene_core.models.detections import Detections
 from pointscene_core.options import Robot
 from pointscene_core.prepare.columns import build_columns
 from pointscene_core.prepare.level.storeys import flat_storey
+from pointscene_core.queries.routes import route
 from pointscene_core.scene import LABELS
 
 HEIGHT = 2.6
@@ -217,6 +218,43 @@ def test_a_bathtub_in_a_corridor_loses_score_and_nothing_else_does(min_score):
     expected = {"cone": 0.6, "chair": 0.5} | ({"bathtub": 0.26} if min_score < 0.2 else {})
     assert {item.label: round(item.score, 2) for item in scene.objects} == expected
     assert [item.label for item in scene.objects] == list(expected)
+
+
+def test_a_wall_across_free_floor_has_a_passable_doorway(monkeypatch):
+    rows = np.concatenate([walls_of(0, 0, 12, 2.4), [(6, 0, 6, 2.4, 0, HEIGHT)]])
+    outline = Outline(rows, np.ones(5), [[0, 1, 2, 3], [4]])
+    monkeypatch.setattr("pointscene_core.assemble.storey.find_walls", lambda *_: outline)
+    scene = parse(with_block(shell(0, 0, 12, 2.4), (5.8, 0.3, 0), (6.0, 1.2, 0.9)), [(0, 0, 12, 2.4)])
+    assert len(scene.rooms) == 2
+    assert route(scene, *(room.id for room in scene.rooms)) == [opening.id for opening in scene.openings]
+
+
+def with_frame(points, x, posts):
+    """With a beam across a corridor 2.4 m wide, and `posts` under it."""
+    for y in posts:
+        points = with_block(points, (x, y, 0), (x + 0.1, y + 0.2, 2.1))
+    return np.concatenate([points, box((x, 0, 2.1), (x + 0.1, 2.4, 2.35), 1500)])
+
+
+@pytest.mark.parametrize(("posts", "count"), [((0.0, 0.2, 0.5, 1.6, 2.0, 2.2), 1), ((), 0)], ids=["frame", "beam"])
+def test_a_door_frame_parts_a_corridor_without_a_wall(posts, count):
+    columns, rows = build_columns(with_frame(shell(0, 0, 12, 2.4), 5, posts)), walls_of(0, 0, 12, 2.4)
+    dividers = find_dividers(columns, Outline(rows, np.ones(4), [[0, 1, 2, 3]]))
+    assert dividers[:, 0] == pytest.approx([5.05] * count, abs=0.15)
+    assert len(find_spaces(columns, rows, dividers, np.empty((0, 2)))) == count + 1
+
+
+def test_a_room_that_joins_two_corridors_is_no_bathroom():
+    rooms = [(-6, 0.5, -0.12, 2.3), LEFT, (4.12, 0.5, 10, 2.3)]
+    points = pierced(np.concatenate([shell(*room) for room in rooms]), 1, 2)
+    points = pierced(points + np.array([4.12, 0, 0]), 1, 2) - (4.12, 0, 0)
+    scene = parse(points, rooms, [thing("bathtub", 2, 3, 0.8)])
+    assert ([room.kind for room in scene.rooms], scene.objects) == (["corridor"] * 3, ())
+
+
+def test_a_doubtful_bathtub_and_its_curtain_make_no_large_room_a_bathroom():
+    scene = parse(shell(*LEFT), [LEFT], [thing("bathtub", 1, 1, 0.72), thing("shower_curtain", 1, 2, 0.72)])
+    assert (scene.rooms[0].kind, scene.objects) == ("other", ())
 
 
 def test_fixtures_vouch_for_each_other_in_a_bedroom():

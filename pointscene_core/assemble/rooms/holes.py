@@ -15,6 +15,7 @@ from pointscene_core.assemble.rooms.sections import (
     FACE,
     FLOOR,
     LAYERS,
+    SILL,
     Sections,
     cut_sections,
     height_of,
@@ -26,7 +27,6 @@ from pointscene_core.prepare.columns import CELL, Columns
 NARROWEST = 0.4  # metres, of a hole: coarse voxels and a door's leaf narrow a doorway so far
 USUAL_DOOR = 2.05  # metres: the height of a doorway whose lintel was not scanned
 _JAMB = 4  # steps beside a hole in which its jamb is looked for
-_SILL = 3  # the layer from which a hole no longer reaches the floor: a threshold or thick floor fills those below
 _SAME_HOLE = 0.5  # metres across a wall within which two holes are its two faces
 _SOME, _MOST = 0.3, 0.7  # shares of a jamb, a floor or a view that count as seen in part, and as seen
 _HINGE = 0.3  # metres from a jamb to the edge of its open leaf
@@ -38,13 +38,19 @@ _FLUSH, _SUNK = 0.07, 0.02
 class Hole:
     """A `row` [6] like a wall's, whose bottom is 0 for a doorway, in the `lines` that it was found in, best first.
 
-    It is `shut` if only a door or window shows it.
+    It is `shut` if only a door or window shows it, and `frameless` if only the floor that runs through it does.
     """
 
     row: np.ndarray
     score: float
     lines: list[int] = field(default_factory=list)
     shut: bool = False
+    frameless: bool = False
+
+    @property
+    def gaping(self) -> bool:
+        """Whether it is an open doorway."""
+        return not (self.shut or self.row[4])
 
 
 def find_holes(
@@ -83,25 +89,28 @@ def _seen_through(sections: Sections, lines: np.ndarray, start: int, end: int) -
     first, last = sections.starts[line : line + 2]
     sides = slice(max(start - _JAMB, first), start), slice(end, min(end + _JAMB, last))
     jambs = sorted(
-        float(filled[FACE : BODY + 1, side, max(low, _SILL) : EYES.stop].any((0, 1)).mean()) for side in sides
+        float(filled[FACE : BODY + 1, side, max(low, SILL) : EYES.stop].any((0, 1)).mean()) for side in sides
     )
     floor = inner[..., FLOOR].any(2).mean(1)
     capped = high < LAYERS and shares[BEFORE, high] < _MOST  # by a lintel, and not just by the ceiling
     in_view = shares[BEFORE, EYES].mean() < _SOME
     framed = capped and in_view and jambs[0] > _MOST
     ends = lines[line, :2] + np.outer(sections.along[[start, end - 1]] + (-CELL, CELL), wall_directions(lines[[line]]))
-    if low > _SILL:
+    if low > SILL:
         behind = inner[BEYOND].any(1).mean()
         row = np.append(ends, (height_of(low), height_of(high)))
         return Hole(row, float(sum(jambs) + behind) / 4, [line]) if framed and behind > _MOST else None
     floored = min(floor[FACE], floor[BODY]) > _SOME
-    clear = in_view and shares[FACE : BODY + 1, _SILL : EYES.start].mean() < _SOME / 2
-    if (floored and jambs[1] > _MOST and (capped or (clear and jambs[0] > _SOME and floor[BEYOND] > _SOME))) or (
-        framed and floor[BODY:].max() > _SOME
-    ):
-        row = np.append(ends, (0.0, height_of(high) if high < LAYERS else USUAL_DOOR))
-        return Hole(row, float(sum(jambs) + floor[BODY] + capped) / 4, [line])
-    return None
+    clear = in_view and shares[FACE : BODY + 1, SILL : EYES.start].mean() < _SOME / 2
+    has_jamb = jambs[1] > _MOST and (capped or (clear and jambs[0] > _SOME and floor[BEYOND] > _SOME))
+    sure = (floored and has_jamb) or (framed and floor[BODY:].max() > _SOME)
+    if not sure:  # then it is only as wide as the floor that runs through it
+        through = sections.along[start + 1 : end - 2][inner[..., FLOOR].any(2).all(0)]
+        if len(through) * CELL < NARROWEST / 2:
+            return None
+        ends = lines[line, :2] + np.outer(through[[0, -1]] + (-2 * CELL, 3 * CELL), wall_directions(lines[[line]]))
+    row = np.append(ends, (0.0, height_of(high) if high < LAYERS else USUAL_DOOR))
+    return Hole(row, float(sum(jambs) + floor[BODY] + capped) / 4, [line], frameless=not sure)
 
 
 def _leaves(boxes: np.ndarray) -> np.ndarray:
@@ -135,8 +144,9 @@ def _merged(holes: list[Hole], lines: np.ndarray) -> list[Hole]:
     """One hole for each that was found on both faces of a wall, or both by looking through it and by its filling.
 
     A doorway comes before a window, which may be the glass of its door, and a wall's hole before a divider's.
+    A frameless hole comes last.
     """
-    holes = sorted(holes, key=lambda hole: (hole.row[4] > 0, hole.shut, not lines[hole.lines[0], 5], -hole.score))
+    holes = sorted(holes, key=lambda h: (h.frameless, h.row[4] > 0, h.shut, not lines[h.lines[0], 5], -h.score))
     rows = np.array([hole.row for hole in holes]).reshape(-1, 6)
     better, worse = near_pairs(wall_bounds(rows, _SAME_HOLE / 2))
     (a, before_a), (b, before_b) = (wall_coordinates(rows[better], rows[worse, k : k + 2]) for k in (0, 2))

@@ -23,21 +23,30 @@ CORRIDOR_SIGN = 3.0  # that of a corridor's shape
 CORRIDORS = ((2.0, 1.6), (3.5, 4.0))  # the most width in metres, and the least ratio of length to width
 LEAST_WALLED = 0.5  # the share of its perimeter that has walls, for a room's shape to be its own and not the scan's
 LEAST_SEATS = 3.0  # sure chairs in a meeting room
-FIXTURES = ("toilet", "bathtub", "shower_curtain")
+BATH = ("bathtub", "shower_curtain")  # one fixture: what is mistaken for the one is often taken for the other too
+FIXTURES = ("toilet", *BATH)
 CUBICLE = 8.0  # square metres: a larger room is no bathroom on the word of one doubtful fixture
+PASSED_THROUGH = ("bathroom", "other")  # between two corridors, such a room is a stretch of them
 
 NEVER_SLEPT_IN = ("corridor", "bathroom", "kitchen", "meeting_room")
 COMPANY = 0.7  # the score from which a fixture or a sink vouches for another fixture in its room
 UNLIKELY = 0.15  # the factor on the odds of an object that does not belong in its room
 
 
-def room_kinds(spaces: Sequence[Space], rooms: np.ndarray, labels: Sequence[str], scores: np.ndarray) -> list[str]:
-    """The kind of each of `spaces`, given K objects with the rows of their `rooms` [K] or -1."""
+def room_kinds(
+    spaces: Sequence[Space], links: Sequence[list[int]], rooms: np.ndarray, labels: Sequence[str], scores: np.ndarray
+) -> list[str]:
+    """The kind of each of `spaces`, given the pairs that open doorways join, and K objects in `rooms` [K] or -1."""
     held: list[dict[str, float]] = [defaultdict(float) for _ in spaces]
     for room, label, score in zip(rooms.tolist(), labels, scores.tolist(), strict=True):
         if room >= 0:
             held[room][label] += score**2.5  # so that a doubtful object says little
-    return [_kind(space, counts) for space, counts in zip(spaces, held, strict=True)]
+    kinds = [_kind(space, counts) for space, counts in zip(spaces, held, strict=True)]
+    corridors: dict[int, set[int]] = defaultdict(set)
+    for here, there in (*links, *(pair[::-1] for pair in links)):
+        if kinds[there] == "corridor":
+            corridors[here].add(there)
+    return ["corridor" if len(corridors[k]) > 1 and kind in PASSED_THROUGH else kind for k, kind in enumerate(kinds)]
 
 
 def doubted(
@@ -54,7 +63,7 @@ def doubted(
         if label not in FIXTURES:
             return label == "bed" and kinds[room] in NEVER_SLEPT_IN
         at_home = kinds[room] == "bathroom" or (kinds[room] == "other" and spaces[room].shape.area < CUBICLE)
-        return not at_home and not plumbing[room] - {label}
+        return not at_home and not plumbing[room] - set(BATH if label in BATH else [label])
 
     unlikely = [room >= 0 and is_unlikely(room, label) for room, label in things]
     return np.where(unlikely, UNLIKELY * scores / (UNLIKELY * scores + 1 - scores), scores)
@@ -64,7 +73,7 @@ def _kind(space: Space, counts: dict[str, float]) -> str:
     signs = {"other": LEAST_SIGN, "corridor": CORRIDOR_SIGN * _is_corridor(space)}
     for kind, weights in SIGNS.items():
         signs[kind] = sum(weight * math.sqrt(counts[label]) for label, weight in weights.items())
-    if space.shape.area > CUBICLE and sum(counts[label] for label in (*FIXTURES, "sink")) < 0.5:
+    if space.shape.area > CUBICLE and counts["toilet"] + counts["sink"] + max(counts[label] for label in BATH) < 0.5:
         del signs["bathroom"]
     if counts["chair"] < LEAST_SEATS:
         del signs["meeting_room"]

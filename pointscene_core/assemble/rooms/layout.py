@@ -24,27 +24,37 @@ _PROBE = 0.2  # metres from an opening's wall at which its rooms are looked up
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`spaces` with their `kinds`, and the `holes` in the walls."""
+    """`spaces` with their `kinds`, and the `holes` in the walls with the rows of the spaces on their `sides`, or -1."""
 
     spaces: list[Space]
     kinds: list[str]
     holes: list[Hole]
+    sides: list[list[int]]
 
 
 def find_layout(columns: Columns, outline: Outline, found: Candidates, classes: Sequence[str]) -> Layout:
     """The layout of a storey with the walls of `outline` and the objects `found`, of which only the likely count."""
     found = found.take(found.scores >= LIKELY)
     if not len(outline.rows) and not len(found.scores):  # a bare plane may be anything
-        return Layout([], [], [])
+        return Layout([], [], [], [])
     labels = np.array(classes)[found.labels]
     standing, fills = ~np.isin(labels, list(IN_WALL)), np.isin(labels, list(OPENINGS))
     fills &= found.scores >= SURE
     dividers = find_dividers(columns, outline)
     spaces = find_spaces(columns, outline.rows, dividers, found.boxes[standing, :2])
-    kinds = room_kinds(spaces, locate(spaces, found.boxes[:, :2], REACH), labels.tolist(), found.scores)
     lines = np.concatenate([outline.rows, np.pad(dividers, ((0, 0), (0, 2)))])
     holes = find_holes(columns, lines, found.boxes[fills], labels[fills].tolist(), found.scores[fills])
-    return Layout(spaces, kinds, holes)
+    sides = _sides(spaces, holes)
+    links = [pair for pair, hole in zip(sides, holes, strict=True) if hole.gaping and min(pair) >= 0]
+    kinds = room_kinds(spaces, links, locate(spaces, found.boxes[:, :2], REACH), labels.tolist(), found.scores)
+    return Layout(spaces, kinds, holes, sides)
+
+
+def _sides(spaces: list[Space], holes: list[Hole]) -> list[list[int]]:
+    rows = np.array([hole.row for hole in holes]).reshape(-1, 6)
+    middles, normals = (rows[:, :2] + rows[:, 2:4]) / 2, wall_normals(rows)[:, :2]
+    probes = np.concatenate([middles + _PROBE * normals, middles - (THICKEST + _PROBE / 2) * normals])
+    return list(locate(spaces, probes, 1.5 * _PROBE).reshape(2, -1).T.tolist())
 
 
 def mark_down_unlikely(found: Candidates, classes: Sequence[str], layout: Layout) -> Candidates:
@@ -65,19 +75,16 @@ def with_layout(
         rooms.append(Room(room_id, 0, floor, floor + np.array([0, 0, space.height]), walls, kind))
 
     rows = np.array([hole.row for hole in layout.holes]).reshape(-1, 6)
-    middles, normals = (rows[:, :2] + rows[:, 2:4]) / 2, wall_normals(rows)[:, :2]
-    probes = np.concatenate([middles + _PROBE * normals, middles - (THICKEST + _PROBE / 2) * normals])
-    sides = locate(layout.spaces, probes, 1.5 * _PROBE).reshape(2, -1).T.tolist()
-    gaping = np.array([not (hole.shut or hole.row[4]) for hole in layout.holes], bool)
+    gaping = np.array([hole.gaping for hole in layout.holes], bool)
     free = np.zeros(len(rows), bool)
     if footing and gaping.any():
         free[gaping] = passable(rows[gaping], scene.objects, columns, footing)
     openings: list[Opening] = []
-    parts = zip(layout.holes, wall_corners(rows), sides, free.tolist(), _fillings(rows, scene), strict=True)
+    parts = zip(layout.holes, wall_corners(rows), layout.sides, free.tolist(), _fillings(rows, scene), strict=True)
     for hole, corners, pair, is_free, item in parts:
         joined = tuple(dict.fromkeys(first + side for side in pair if side >= 0))
         walls = tuple(wall_ids[line] for line in hole.lines if line in wall_ids)
-        if len(joined) == 2 or (walls and joined):
+        if (len(joined) == 2 or (walls and joined)) and (is_free or not hole.frameless):
             kind, opening_id = "window" if hole.row[4] else "doorway", first + len(rooms) + len(openings)
             openings.append(Opening(opening_id, kind, hole.score, corners, walls, joined, is_free, item))
     return replace(scene, rooms=tuple(rooms), openings=tuple(openings))

@@ -11,6 +11,7 @@ from pointscene_core.prepare.columns import CELL, LAYER, Columns, cell_at
 
 LAYERS = 40  # from the floor up: no opening is looked for above 4 m
 FLOOR = slice(0, 2)  # the layers under 0.15 m
+SILL = 3  # the layer from which a hole no longer reaches the floor: a threshold or thick floor fills those below
 EYES = slice(11, 18)  # from 1.05 to 1.75 m: above sills and most furniture, and below lintels
 MARGIN = 3  # steps beyond each end of a line, where a jamb may be the next wall
 
