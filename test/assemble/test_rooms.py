@@ -175,6 +175,12 @@ def test_a_crack_between_two_walls_joins_no_rooms():
     assert [space.shape.area for space in spaces] == pytest.approx([16, 16], abs=1)
 
 
+def test_a_divider_parts_two_rooms_despite_a_crack_behind_the_wall_that_it_meets():
+    rows = np.concatenate([walls_of(0, 0, 8, 2.6), [(6, 2.4, 2, 2.4, 0, HEIGHT)]])
+    spaces = find_spaces(build_columns(shell(0, 0, 8, 2.6)), rows, np.array([[4, -1e-6, 4, 2.4]]), np.empty((0, 2)))
+    assert [space.shape.area for space in spaces] == pytest.approx([10, 10], abs=0.5)
+
+
 def test_a_room_within_a_room_is_cut_out_of_it():
     inner = walls_of(3, 3, 5, 5)
     rows = np.concatenate([walls_of(0, 0, 8, 8), inner, loop((2.9, 2.9), (2.9, 5.1), (5.1, 5.1), (5.1, 2.9))])

@@ -38,8 +38,8 @@ def spanned(places: np.ndarray, longest: float, walls: shapely.Geometry) -> shap
 
 
 def wide_parts(shape: shapely.Geometry, walls: np.ndarray) -> list[shapely.Polygon]:
-    """The pieces of `shape` that are left once its narrow strips are gone, those behind its `walls` [W, 6] too."""
-    backs = shapely.buffer(shapely.linestrings(walls[:, :4].reshape(-1, 2, 2)), -THIN / 5, single_sided=True)
+    """The pieces of `shape` that are left once its narrow strips are gone, those behind its `walls` [W, 4] too."""
+    backs = shapely.buffer(shapely.linestrings(walls.reshape(-1, 2, 2)), -THIN / 5, single_sided=True)
     cores = _polygons(shapely.buffer(minus(shape, shapely.union_all(backs)), -NARROWEST / 2, join_style="mitre"))
     parts = []
     for core in sorted(cores, key=shapely.area, reverse=True):

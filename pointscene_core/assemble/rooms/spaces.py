@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from pointscene_core.assemble.rooms.dividers import CORRIDOR_WIDTHS
 from pointscene_core.assemble.rooms.polygons import both, corners_of, minus, spanned, wide_parts, without_holes
 from pointscene_core.assemble.walls.evidence import LOWEST_CEILING, USUAL_CEILING, spread
 from pointscene_core.geometry.walls import wall_lengths, wall_normals
@@ -71,6 +72,8 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     firm[spots.query(lines[: len(walls)], "dwithin", SKIN)[1]] = False
     shares = np.bincount(face, marks.length[mark], len(faces)) / shapely.length(faces)
     walled = np.abs(shares - 1) < 0.02  # a plain loop of walls, which needs no trimming
+    cracked, doors = _doors_within(faces, dividers)
+    walled[cracked] = False
     face_of[np.append(shapely.area(faces) < MIN_AREA, False)[face_of]] = -1
 
     left, spaces = list(faces), []
@@ -82,7 +85,7 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
             own, shape = np.setdiff1d(marks.wall[group], -1), left[face]
             if faces[face].distance(rim) <= CELL or both(shape, _hull(marks, group)).area <= _WHOLE * faces[face].area:
                 shape = both(shape, _seen(marks, group, shapely.multilinestrings(lines[own])))
-            for part in wide_parts(shape, walls[own]):
+            for part in wide_parts(shape, np.concatenate([walls[own, :4], doors[cracked == face]])):
                 inside = group[shapely.contains_xy(part, *marks.places[group].T)]
                 if firm[inside].any():
                     spaces.append((part, inside))
@@ -91,6 +94,15 @@ def find_spaces(columns: Columns, walls: np.ndarray, dividers: np.ndarray, furni
     shapes = without_holes([shape for shape, _ in spaces])
     found = (_space(shape, marks, group, walls) for shape, (_, group) in zip(shapes, spaces, strict=True))
     return [space for space in found if space]
+
+
+def _doors_within(faces: np.ndarray, dividers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The face [D] and line [D, 4] of each short divider that failed to cut its face, as a crack leads round it."""
+    doors = dividers[wall_lengths(dividers) < CORRIDOR_WIDTHS[1]]
+    middles = shapely.points((doors[:, :2] + doors[:, 2:]) / 2)
+    face, door = shapely.STRtree(middles).query(faces, "contains")
+    inner = shapely.distance(shapely.boundary(faces[face]), middles[door]) > SKIN
+    return face[inner], doors[door[inner]]
 
 
 def _marks(columns: Columns, walls: np.ndarray) -> _Marks:
