@@ -179,7 +179,7 @@ def test_three_rooms_teach_new_things_and_the_old_ones_stay_known(tmp_path, caps
     before, after = row(printed, HELD_OUT, "trash_bin")[-2:]
     assert after > before + 15
     before, after = row(printed, SIMULATED, "all old classes")[-2:]
-    assert after > before - 3
+    assert after > before - 2
     assert "pallet_jack" in {
         item.label
         for item in SceneParser(weights=tmp_path / "out").parse(np.load(tmp_path / "scans/room3.npy")).objects

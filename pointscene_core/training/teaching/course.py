@@ -26,10 +26,10 @@ from pointscene_core.training.teaching.scores import Marks, mark
 from pointscene_core.training.teaching.tuning import tune
 
 NETWORKS = ("pq", "doctr")
-STEPS = {"cpu": 250, "cuda": 1500}  # for each network
+STEPS = {"cpu": 300, "cuda": 1500}  # for each network
 BATCH = {"cpu": 2, "cuda": 8}
-OPTIMISER = Optimiser(rate=3e-4, class_rate=5e-3, weight_decay=0.0, muon=False, warm_up=0.05)
-USES = 5  # how often a run shows each simulated room, in different turns and with other objects pasted in
+OPTIMISER = Optimiser(rate=2.2e-4, class_rate=5e-3, weight_decay=0.0, muon=False, warm_up=0.05)
+USES = 4  # how often a run shows each simulated room, in different turns and with other objects pasted in
 MOST_SIMULATED = 600  # rooms: about a minute's work
 MOST_EXAMINED = 40  # simulated rooms, with some 500 objects
 

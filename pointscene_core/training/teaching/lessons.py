@@ -16,7 +16,7 @@ from pointscene_core.prepare.tiling import tile
 from pointscene_core.training.recipe import Source
 from pointscene_core.training.teaching.pasting import Cutout, cut_out, paste
 
-OWN_SHARE = 0.25  # of the rooms in a batch; more, and a few rooms are learnt by heart
+OWN_SHARE = 0.2  # of the rooms in a batch; more, and a few rooms are learnt by heart
 COPIES = 2  # of each simulated room, with other objects pasted in: a room takes longer to simulate than to fill
 PASTED = 4  # objects offered to each room
 FULL_LESSON = 4  # misses of an old class from which it is pasted as often as a new one: a single miss may be chance

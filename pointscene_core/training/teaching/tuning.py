@@ -19,7 +19,7 @@ from pointscene_core.training.run import make_task
 from pointscene_core.training.task import Task
 from pointscene_core.training.transfer import CLASS_LAYER
 
-COMMON = 1.0  # a direction of a layer's input with this much energy, over the mean direction's, is damped by half
+COMMON = 0.3  # a direction of a layer's input with this much energy, over the mean direction's, is damped by half
 MEASURED_BATCHES = 8  # give some thousand rows for the layers that see fewest, which are a few hundred wide
 
 
