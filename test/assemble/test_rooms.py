@@ -235,6 +235,15 @@ def test_a_wall_across_free_floor_has_a_passable_doorway(monkeypatch):
     assert route(scene, *(room.id for room in scene.rooms)) == [opening.id for opening in scene.openings]
 
 
+def test_floor_seen_past_the_end_of_a_wall_joins_the_rooms_on_its_sides():
+    floor = floor_of(shapely.box(0, 0, 8, 4))
+    scene = parse(np.concatenate([floor, box((4, 0, 0), (4.12, 3, HEIGHT), 1500)]), [(4.12, 0, 8, 3), (0, 0, 4, 3)])
+    assert len(scene.rooms) == 2
+    (doorway,) = scene.openings
+    assert sorted(doorway.corners[:2, 1]) == pytest.approx([3, 4], abs=0.2)
+    assert route(scene, *(room.id for room in scene.rooms)) == [doorway.id]
+
+
 def with_frame(points, x, posts):
     """With a beam across a corridor 2.4 m wide, and `posts` under it."""
     for y in posts:
