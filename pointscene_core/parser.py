@@ -125,7 +125,7 @@ class SceneParser:
         """Compile and load every kernel now, so that no later cloud waits for one. Returns a practice scene."""
         eager, room = copy(self), _practice_room()
         eager.min_score = 0.0  # so that some box is assembled and meshed
-        eager.parse(room, up="z")
+        eager.parse(room[room[:, 2] > 0], up="z")  # without a floor, which takes other kernels
         return eager.parse(room, np.zeros(room.shape, np.uint8))
 
 
