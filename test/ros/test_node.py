@@ -95,7 +95,7 @@ def client(running):
     for subscription in [each for each in running.node.subscriptions if each not in before]:
         running.node.destroy_subscription(subscription)
     assert set_parameters(running, target_frame="", tf_timeout=1.0, distance_field="", units="m").successful
-    assert set_parameters(running, stale_after=10.0).successful
+    assert set_parameters(running, robot_frame="base_link", storey=-1, stale_after=10.0).successful
 
 
 def test_a_subscriber_gets_the_scene_that_the_library_finds(client, furnished_points):
