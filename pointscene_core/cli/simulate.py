@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", choices=("train", "test"), default="train", help="the two share no furniture")
     parser.add_argument("--hard", action="store_true", help="messier rooms and worse scans, for testing")
     parser.add_argument("--flats", action="store_true", help="whole flats, for testing rooms and doorways")
+    parser.add_argument("--robots", action="store_true", help="only maps made by robots and lidars")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if min(args.rooms, args.workers) < 1 or args.seed < 0:
         raise InputError("--rooms and --workers must be at least 1, and --seed at least 0")
-    simulator = Simulator(args.catalog, args.split, args.hard, args.flats)
+    simulator = Simulator(args.catalog, args.split, args.hard, args.flats, args.robots)
     made = write_rooms(simulator, args.out, range(args.seed, args.seed + args.rooms), args.workers)
     print(f"made {made} rooms in {args.out}" + (f"; {args.rooms - made} were there" if made < args.rooms else ""))
     return 0

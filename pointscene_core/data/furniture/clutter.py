@@ -244,3 +244,7 @@ def stairs(m: Model, r: Dice) -> None:
         m.box((-step * going, -(step + 1) * going), width, (0 if solid else top - 0.045, top))
     for y in (-width / 2, width / 2):
         m.rod((0, y, 0.05), (-steps * going, y, steps * rise), 0.035)
+    for y in r.pick((), (width / 2,), (-width / 2,), (-width / 2, width / 2)) if steps < 10 else ():
+        m.rod((0, y, 0.95), (-steps * going, y, steps * rise + 0.9), 0.022)
+        for step in range(0, steps + 1, r.pick(1, 1, 3)):
+            m.rod((-step * going, y, step * rise), (-step * going, y, step * rise + 0.92), 0.012)

@@ -98,6 +98,12 @@ KINDS = {
     "screen": Kind(CLUTTER, "floor"),  # whiteboards on wheels and room dividers
     "cart": Kind(CLUTTER, "floor"),
     "dispenser": Kind(CLUTTER, "floor"),  # water coolers and boilers
+    "car": Kind(CLUTTER, "floor"),  # longest along y
+    "crate": Kind(CLUTTER, "floor"),  # open bulk crates, laundry carts and planters
+    "platform": Kind(CLUTTER, "floor"),  # pallets and low stages
+    "pile": Kind(CLUTTER, "floor"),  # cartons and boards heaped against a wall
+    "machine_rack": Kind(CLUTTER, "floor"),  # servers and instruments
+    "wall_clutter": Kind(CLUTTER, "wall"),  # a stretch of tools, coats, notices and pipes
     "stairs": Kind(CLUTTER, "floor"),  # rise towards -x
     "small_plant": Kind(CLUTTER, "surface"),
     "table_lamp": Kind(CLUTTER, "surface"),

@@ -35,7 +35,7 @@ VARIANTS: dict[Family, int] = {
     tables.dining_table: 100, tables.round_table: 45, tables.conference_table: 45, tables.coffee_table: 60,
     tables.side_table: 40, tables.console_table: 20, tables.bar_table: 20, tables.desk: 120, tables.corner_desk: 30,
     storage.wardrobe: 50, storage.dresser: 35, storage.nightstand: 35, storage.sideboard: 55, storage.tv_unit: 30,
-    storage.filing_cabinet: 30, storage.locker: 20, storage.base_cabinet: 40, storage.wall_cabinet: 35,
+    storage.filing_cabinet: 30, storage.locker: 40, storage.base_cabinet: 40, storage.wall_cabinet: 35,
     storage.vanity: 20, storage.bookshelf: 80, storage.low_bookshelf: 45, storage.library_wall: 25,
     storage.rack: 25, storage.desk_shelf: 25, storage.wall_shelf: 30, storage.worktop: 20, storage.island: 40,
     storage.refrigerator: 45, storage.mini_fridge: 15,
@@ -46,7 +46,7 @@ VARIANTS: dict[Family, int] = {
     panels.double_door: 18, panels.sliding_door: 12, panels.window: 60,
     clutter.person: 35, clutter.sitting_person: 25, clutter.plant: 40, clutter.floor_lamp: 25, clutter.box: 45,
     clutter.bag: 40, clutter.heap: 50, clutter.ottoman: 20, clutter.coat_rack: 16, clutter.floor_device: 36,
-    clutter.copier: 10, clutter.stove: 14, clutter.washing_machine: 12, clutter.equipment: 30, clutter.stairs: 10,
+    clutter.copier: 30, clutter.stove: 14, clutter.washing_machine: 12, clutter.equipment: 30, clutter.stairs: 40,
     small_clutter.small_plant: 24, small_clutter.table_lamp: 30, small_clutter.laptop: 12, small_clutter.keyboard: 10,
     small_clutter.books: 35, small_clutter.small_item: 60, small_clutter.kitchenware: 30, small_clutter.appliance: 25,
     small_clutter.pillow: 16, small_clutter.radiator: 24, small_clutter.hanging_clothes: 24,
@@ -54,7 +54,8 @@ VARIANTS: dict[Family, int] = {
     small_clutter.ceiling_lamp: 36,
     beds.loft_bed: 20, storage.hutch: 24, storage.packed_bookshelf: 45, storage.wall_unit: 20, fittings.large_bin: 50,
     lookalikes.piano: 8, lookalikes.bench: 10, lookalikes.screen: 12, lookalikes.cart: 10, lookalikes.dispenser: 8,
-    lookalikes.mirror: 8,
+    lookalikes.mirror: 8, lookalikes.car: 30, lookalikes.crate: 25, lookalikes.platform: 25, lookalikes.pile: 50,
+    lookalikes.machine_rack: 25, lookalikes.wall_clutter: 70,
 }  # fmt: skip
 
 SHARE_OF_VARIANTS = {"train": 1.0, "test": 0.3}

@@ -1,17 +1,24 @@
 """The fabric of a building: walls around their holes, floor, ceiling, beams and skirting."""
 
-from pointscene_core.data.simulator.doors import add_doors, link_rooms
+from pointscene_core.data.simulator.doors import add_doors, link_rooms, open_onto
 from pointscene_core.data.simulator.openings import add_niche
 from pointscene_core.data.simulator.plan import Side
 from pointscene_core.data.simulator.stage import SHELL, TRIM, Stage, cuboid, quad
-from pointscene_core.data.simulator.windows import add_windows
+from pointscene_core.data.simulator.windows import add_windows, glaze
 
 
 def build(stage: Stage) -> None:
     plan, dice = stage.plan, stage.dice
     if plan.is_flat:
         link_rooms(stage)
-    for step in (add_doors, _add_features, add_windows, add_niche, _add_reliefs)[plan.is_flat :]:
+    elif plan.hall:
+        for stage.room in (room for room in plan.rooms if room is not plan.hall):
+            open_onto(stage, plan.hall)
+            glaze(stage, plan.hall)
+    else:
+        for stage.room in plan.rooms:
+            add_doors(stage)
+    for step in (_add_features, add_windows, add_niche, _add_reliefs):
         for stage.room in plan.rooms:
             step(stage)
     skirting = (dice.uniform(0.01, 0.03), dice.uniform(0.06, 0.16)) if dice.chance(0.6) else None

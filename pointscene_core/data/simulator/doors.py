@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pointscene_core.data.simulator.openings import cut, line_hole
-from pointscene_core.data.simulator.plan import Pose
+from pointscene_core.data.simulator.plan import Pose, Room
 from pointscene_core.data.simulator.stage import TRIM, Hole, Item, Stage, Thing, cuboid
 
 _STATES = {
@@ -15,6 +15,7 @@ _STATES = {
     "sliding_door": {"closed": 0.75, "half": 0.18, "empty": 0.07},
 }
 _WALKED_THROUGH = {"closed": 0.12, "ajar": 0.05, "open": 0.45, "outwards": 0.18, "empty": 0.2}  # by a flat's scanner
+_OFF_A_HALL = {"closed": 0.35, "ajar": 0.07, "open": 0.4, "outwards": 0.03, "empty": 0.15}
 _HUBS = {"corridor": 30.0, "living": 4.0, "bathroom": 0.01}  # how readily a room leads to others; the rest have 1
 _WITH_CLOSETS = ("bedroom", "dorm", "hotel", "studio")
 
@@ -50,6 +51,14 @@ def link_rooms(stage: Stage) -> None:
             reached += [room for room in plan.rooms if room.contains(behind.x, behind.y)]
 
 
+def open_onto(stage: Stage, hall: Room) -> None:
+    """Give the room a door to a corridor."""
+    dice = stage.dice
+    width, height = dice.triangular(0.8, 1.15, 0.9), min(dice.triangular(1.95, 2.35, 2.05), stage.plan.height - 0.1)
+    if found := cut(stage, width, 0.0, height, outer=False, into=hall.sides):
+        _hang(stage, stage.draw("door")._replace(width=width, height=height), *found, _OFF_A_HALL, in_use=True)
+
+
 def _hang(stage: Stage, leaf: Thing, pose: Pose, shared: bool, states: Mapping[str, float], in_use: bool) -> None:
     """Furniture may stand before a closed door that is not `in_use`."""
     dice, thickness, (_, _, width, height) = stage.dice, stage.plan.thickness, leaf
@@ -58,7 +67,8 @@ def _hang(stage: Stage, leaf: Thing, pose: Pose, shared: bool, states: Mapping[s
     faces = (pose.moved(proud / 2), pose.moved(-thickness - proud / 2))[: (1 + shared) * dice.chance(0.85)]
     frames = [_frame(face, width, height, board, proud) for face in faces]
     state = dice.weighted(states)
-    sunk = pose.moved(-dice.choice((dice.uniform(0.02, 0.06), dice.uniform(0.04, thickness))))
+    flush = leaf.depth / 2 * dice.uniform(0.3, 1.0)  # the leaf's depth includes its handles
+    sunk = pose.moved(-dice.weighted({flush: 1, dice.uniform(0.02, 0.06): 3, dice.uniform(0.04, thickness): 3}))
     if state == "closed":
         door = stage.add(leaf, sunk)
         door.extend(*frames)

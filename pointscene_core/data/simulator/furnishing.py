@@ -6,6 +6,7 @@ from functools import partial
 
 from pointscene_core.data.furniture import KINDS
 from pointscene_core.data.simulator.bathrooms import bathing, lavatory, stalls, washing, washstand
+from pointscene_core.data.simulator.confusions import crowd, flight, gallery, parked
 from pointscene_core.data.simulator.groups import (
     conference,
     desk_rows,
@@ -46,6 +47,9 @@ _chairs = partial(row_of, kinds={"dining_chair": 4, "office_chair": 2, "armchair
 _bins = partial(row_of, kinds={"trash_bin": 6, "large_bin": 1}, most=1)
 _bin_rows = partial(row_of, kinds={"trash_bin": 2, "large_bin": 3}, most=3)
 _machines = partial(row_of, kinds={"copier": 3, "washing_machine": 2, "mini_fridge": 2, "equipment": 2}, most=1)
+_lockers = partial(row_of, kinds={"locker": 1}, most=3)
+_racks = partial(row_of, kinds={"machine_rack": 1}, most=4)
+_goods = partial(row_of, kinds={"pile": 3, "crate": 2, "platform": 2, "cart": 1}, most=1)
 _tables = partial(row_of, kinds={"dining_table": 4, "side_table": 3, "console_table": 2, "island": 1}, most=2)
 
 # Groups in the order that they claim space, each with how many a room of about 16 square metres has.
@@ -66,9 +70,9 @@ _RECIPES: dict[str, dict[Group, float]] = {
     "bathroom": {bathing: 0.95, lavatory: 1, washstand: 0.12, washing: 0.9, _bins: 0.4, _cupboards: 0.15,
                  _machines: 0.08},
     "corridor": {_cupboards: 0.6, _chairs: 0.4, _bin_rows: 0.6, _shelves: 0.3, _files: 0.3,
-                 _oddments: 0.3},
-    "storage": {_shelves: 2.5, _machines: 1, _files: 1, _tables: 0.6, _bin_rows: 0.8, washing: 0.2, lavatory: 0.1,
-                _laundry: 0.3, chair_stack: 0.2},
+                 _oddments: 0.3, _lockers: 0.3, _copiers: 0.25, _goods: 0.15, _armchairs: 0.15},
+    "storage": {_shelves: 2.5, _goods: 1, _machines: 1, _files: 1, _tables: 0.6, _bin_rows: 0.8, washing: 0.2,
+                lavatory: 0.1, _laundry: 0.3, chair_stack: 0.2},
     "studio": {kitchen: 0.75, sleeping: 0.4, sitting: 0.7, dining: 0.5, media: 0.4, workplace: 0.45, _shelves: 0.5,
                _wardrobes: 0.3, _bins: 0.3, _chairs: 0.2},
     "dorm": {sleeping: 1, workplace: 1.3, _second_bed: 0.4, _wardrobes: 1.3, _shelves: 0.7, _fridges: 0.5, _bins: 1.1,
@@ -82,12 +86,16 @@ _RECIPES: dict[str, dict[Group, float]] = {
     "copy_room": {_copiers: 1, work_counter: 0.7, _bin_rows: 1.3, _files: 0.8, _shelves: 0.6, _tables: 0.6,
                   _fridges: 0.2, _oddments: 0.3},
     "restroom": {stalls: 1, washstand: 0.7, washing: 0.5, _bin_rows: 0.9},
+    "garage": {parked: 0.9, _goods: 0.9, _shelves: 0.4, _lockers: 0.2, _tables: 0.3, _bin_rows: 0.4, _machines: 0.3},
+    "workshop": {_racks: 0.7, workplace: 0.8, _goods: 1.1, _lockers: 0.5, _tables: 0.7, _shelves: 0.4, _copiers: 0.2,
+                 _bin_rows: 0.4, _chairs: 0.3},
+    "stairwell": {flight: 1.4, _goods: 0.2, _bins: 0.3, _cupboards: 0.2},
 }  # fmt: skip
-_ONCE = {stacks, stalls, washstand, seat_rows, kitchen, bathing, sleeping, conference, desk_rows, media}
-_STRAYS = [name for name, kind in KINDS.items() if kind.mount == "floor" and kind.label != "bathtub"]
+_ONCE = {stacks, stalls, washstand, seat_rows, kitchen, bathing, sleeping, conference, desk_rows, media, parked}
+_STRAYS = [name for name, kind in KINDS.items() if kind.mount == "floor" and name not in ("bathtub", "car")]
 _ON_FLOOR = {
     "box": 5, "bag": 4, "heap": 3, "plant": 2.5, "floor_lamp": 1.5, "floor_device": 2.5, "ottoman": 1, "coat_rack": 0.6,
-    "equipment": 1,
+    "equipment": 1, "pile": 0.7,
 }  # fmt: skip
 _ON_TOPS = {"small_item": 5, "books": 4, "small_plant": 1, "table_lamp": 1.2, "appliance": 0.8, "laptop": 0.6,
             "kitchenware": 0.8, "box": 0.6, "bag": 0.3}  # fmt: skip
@@ -97,14 +105,16 @@ _ON_WALLS = {
     "picture": (0.9, 1.3, 1.8), "whiteboard": (0.05, 1.35, 1.6), "wall_shelf": (0.22, 1.3, 1.9),
     "wall_cabinet": (0.1, 1.6, 1.9), "hanging_clothes": (0.35, 1.1, 1.4), "wall_box": (0.7, 1.1, 2.0),
     "radiator": (0.15, 0.45, 0.55), "air_conditioner": (0.1, 2.0, 2.3), "mirror": (0.08, 1.2, 1.5),
+    "wall_clutter": (0.25, 1.2, 1.6),
 }  # fmt: skip
 _AT_WORK = ("office", "meeting", "classroom", "cubicles", "copy_room")
 _ON_WALLS_OF = {
     **dict.fromkeys(_AT_WORK, _ON_WALLS | {"picture": (0.45, 1.3, 1.8), "whiteboard": (0.5, 1.35, 1.6)}),
     **dict.fromkeys(("bathroom", "restroom"), _ON_WALLS | {
         "picture": (0.2, 1.3, 1.8), "wall_shelf": (0.05, 1.3, 1.9), "hanging_clothes": (1.2, 0.9, 1.4),
-        "wall_box": (1.5, 0.6, 1.5),
+        "wall_box": (1.5, 0.6, 1.5), "wall_clutter": (0.08, 1.2, 1.6),
     }),
+    **dict.fromkeys(("garage", "workshop"), _ON_WALLS | {"picture": (0.2, 1.3, 1.8), "wall_clutter": (1.2, 1.2, 1.6)}),
 }  # fmt: skip
 
 
@@ -115,7 +125,7 @@ def furnish(stage: Stage) -> None:
         first, size = len(stage.items), max(0.85, (stage.room.area / 16) ** 0.7)
         fullness = dice.uniform(0.8, 1.4) if dice.chance(0.96) else 0.1
         if stage.room.area > 18 and dice.chance(0.06):
-            stage.by_wall(stage.draw("stairs"), front=0.0, gap=0.0)
+            flight(stage)
         for group, mean in _RECIPES[stage.room.purpose].items():
             wanted = min(mean, 1.0) if group in _ONCE or stage.room.purpose == "bathroom" else mean * size * fullness
             for _ in range(int(wanted + dice.random())):
@@ -126,6 +136,7 @@ def furnish(stage: Stage) -> None:
         for item in stage.items[first:]:
             _litter(stage, item)
             _stow(stage, item)
+            crowd(stage, item)
         for _ in range(dice.count(stage.room.area**0.7 * 0.45 * stage.mess)):
             _drop(stage, dice.weighted(_ON_FLOOR))
         if dice.chance(0.04):
@@ -153,6 +164,8 @@ def _hang(stage: Stage, size: float) -> None:
             item = stage.by_wall(thing, max(0.1, dice.uniform(low, high) - thing.height / 2), front=0.15, gap=0.004)
             if item and kind == "picture" and dice.chance(0.2):
                 stage.beside(item, thing, dice.sign(), dice.uniform(0.08, 0.4))
+    if dice.chance(0.08):
+        gallery(stage)
     for _ in range(dice.count(0.8 * size)):
         lamp = stage.draw("ceiling_lamp")
         if stage.plan.height - lamp.height > 1.55:

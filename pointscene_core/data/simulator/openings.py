@@ -1,4 +1,4 @@
-"""Holes through walls, and the shelves that are built into some."""
+"""Holes through walls, and the shelves and cupboards that are built into some."""
 
 import math
 from collections.abc import Collection
@@ -10,17 +10,17 @@ from pointscene_core.data.simulator.stage import SHELL, Stage, quad
 
 
 def add_niche(stage: Stage) -> None:
-    """Now and then, shelves whose front is about flush with the wall."""
+    """Now and then, shelves or a cupboard whose front is about flush with the wall."""
     dice = stage.dice
-    if not dice.chance(0.06):
+    if not dice.chance(0.18):
         return
-    shelves = stage.draw({"bookshelf": 3, "packed_bookshelf": 2})
-    _, depth, width, height = shelves
-    bottom = dice.choice((0.0, 0.0, dice.uniform(0.3, 0.9)))
+    unit = stage.draw({"bookshelf": 3, "packed_bookshelf": 2, "wardrobe": 5, "locker": 2, "sideboard": 2, "dresser": 1})
+    _, depth, width, height = unit
+    bottom = dice.choice((0.0, 0.0, dice.uniform(0.3, 0.9))) if unit.piece.shape.label == "bookshelf" else 0.0
     top = min(bottom + height, stage.plan.height - 0.1)
     if found := cut(stage, width, bottom, top, outer=True):
         line_hole(stage, found[0], width, bottom, top, depth)
-        stage.add(shelves._replace(height=top - bottom), found[0].moved(dice.uniform(0, 0.08) - depth / 2), bottom)
+        stage.add(unit._replace(height=top - bottom), found[0].moved(dice.uniform(0, 0.08) - depth / 2), bottom)
         stage.keep_clear(found[0].moved(0.15), bottom, (0.3, width, top - bottom))
 
 

@@ -18,8 +18,9 @@ PURPOSES = {
     "classroom": (3.5, 4.5, 8.5), "lounge": (6, 3.5, 7.5), "kitchen": (8, 2.3, 5.0), "bathroom": (14, 1.45, 3.4),
     "corridor": (2, 1.3, 2.4), "storage": (2.5, 2.0, 5.0), "studio": (8, 4.0, 8.8), "dorm": (5, 2.8, 5.2),
     "hotel": (4, 3.3, 6.0), "library": (3.5, 3.5, 8.0), "cubicles": (3.5, 3.5, 8.0), "copy_room": (2.5, 2.2, 4.8),
-    "restroom": (2, 2.6, 5.0),
+    "restroom": (2, 2.6, 5.0), "garage": (4, 5.2, 9.0), "workshop": (3.5, 3.0, 7.5), "stairwell": (2, 2.6, 5.5),
 }  # fmt: skip
+_OFF_HALLS = {"office": 9, "meeting": 2, "copy_room": 1, "kitchen": 1, "storage": 1, "workshop": 1, "stairwell": 0.7}
 
 
 class Pose(NamedTuple):
@@ -85,6 +86,7 @@ class Plan:
     extent: Rectangle
     is_tile: bool
     is_flat: bool = False  # one dwelling, in which a doorway leads to each room
+    hall: Room | None = None  # a long corridor, off which all the other rooms open
 
 
 def draw_fabric(dice: Dice) -> tuple[float, float]:
@@ -95,7 +97,9 @@ def draw_fabric(dice: Dice) -> tuple[float, float]:
 
 def draw_plan(dice: Dice) -> Plan:
     height, thickness = draw_fabric(dice)
-    layout = dice.weighted({"single": 0.76, "flat": 0.1, "tile": 0.14})
+    layout = dice.weighted({"single": 0.7, "flat": 0.08, "tile": 0.1, "hall": 0.12})
+    if layout == "hall":
+        return _draw_hall(dice, height, thickness)
     if layout == "single":
         purpose = dice.weighted({name: row[0] for name, row in PURPOSES.items()})
         _, low, high = PURPOSES[purpose]
@@ -115,6 +119,21 @@ def draw_plan(dice: Dice) -> Plan:
     cells = [c for c in cells if c[2] > 0.5 and c[3] > 0.5 and c[0] < extent[2] - 0.5 and c[1] < extent[3] - 0.5]
     rooms = [Room(_purpose(dice, cell), draw_outline(dice, cell, 0.5)) for cell in cells]
     return Plan(rooms, height, thickness, extent, layout == "tile")
+
+
+def _draw_hall(dice: Dice, height: float, thickness: float) -> Plan:
+    """A tile of an office floor: a corridor that runs on past both ends, with a row of rooms on one side or both."""
+    length, width = dice.uniform(6.0, 9.5), dice.uniform(1.4, 3.0)
+    near, far = dice.uniform(2.0, 3.5), dice.choice((0.3, dice.uniform(1.5, 3.0), dice.uniform(1.5, 3.0)))
+    hall = Room("corridor", draw_outline(dice, (-2.9, near, length + 2.9, near + width), 0.0))
+    rooms = [hall]
+    for face, way in ((near - thickness, -1), (near + width + thickness, 1))[: 1 + (far > 1)]:
+        x, (y0, y1) = dice.uniform(-2.0, 0.0), sorted((face, face + way * dice.uniform(2.8, 4.4)))
+        while x < length - 1.0:
+            end = min(x + dice.uniform(2.5, 5.0), length + 2.9)
+            rooms.append(Room(dice.weighted(_OFF_HALLS), draw_outline(dice, (x, y0, end, y1), 0.0)))
+            x = end + thickness
+    return Plan(rooms, height, thickness, (0.0, 0.0, length, near + width + far), True, hall=hall)
 
 
 def divide(dice: Dice, cell: Rectangle, thickness: float, largest: float) -> list[Rectangle]:

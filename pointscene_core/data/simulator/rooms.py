@@ -14,7 +14,7 @@ from pointscene_core.data.simulator.furnishing import furnish
 from pointscene_core.data.simulator.labelling import label
 from pointscene_core.data.simulator.plan import draw_plan
 from pointscene_core.data.simulator.scan import scan
-from pointscene_core.data.simulator.sensors import STYLES, draw_sensor
+from pointscene_core.data.simulator.sensors import ROBOT_STYLES, STYLES, draw_sensor
 from pointscene_core.data.simulator.stage import Stage
 from pointscene_core.geometry.triangles import sample_points
 
@@ -24,15 +24,20 @@ _LEAST_POINTS = 1500
 class Simulator:
     """Rooms furnished from one `split` of the library, which `catalog` adds CAD models to.
 
-    `hard` rooms are messier and scanned worse. With `flats`, each is a whole flat. `shapes` are the labelled shapes
-    that `Sample.shapes` indexes.
+    `hard` rooms are messier and scanned worse. With `flats`, each is a whole flat, and with `robots` each is mapped by
+    a robot or a lidar. `shapes` are the labelled shapes that `Sample.shapes` indexes.
     """
 
     def __init__(
-        self, catalog: Path | None = None, split: str = "train", hard: bool = False, flats: bool = False
+        self,
+        catalog: Path | None = None,
+        split: str = "train",
+        hard: bool = False,
+        flats: bool = False,
+        robots: bool = False,
     ) -> None:
         library = build_library(catalog, split)
-        self.split, self.hard, self.flats = split, hard, flats
+        self.split, self.hard, self.flats, self.robots = split, hard, flats, robots
         self.shapes = [piece.shape for piece in library if piece.shape.label != CLUTTER]
         self._shape_rows = {shape.name: row for row, shape in enumerate(self.shapes)}
         self._pieces: dict[str, list[Piece]] = defaultdict(list)
@@ -40,7 +45,7 @@ class Simulator:
             self._pieces[piece.kind].append(piece)
 
     def name(self, seed: int) -> str:
-        return f"{self.split}{'-hard' if self.hard else ''}{'-flat' if self.flats else ''}-{seed:07d}"
+        return f"{self.split}{'-hard' * self.hard}{'-flat' * self.flats}{'-robot' * self.robots}-{seed:07d}"
 
     def stage(self, seed: int) -> Stage:
         """The furnished room of this seed, before it is scanned."""
@@ -54,6 +59,7 @@ class Simulator:
         """The room of this seed in the level frame, scanned in a random style or in `style`, a key of `STYLES`."""
         stage = self.stage(seed)
         styles = STYLES | {"frame": 0.0} if self.flats else STYLES  # one image shows no flat
+        styles = ROBOT_STYLES if self.robots else styles
         for _ in range(5):  # a scan that shows next to nothing is made again
             points, owners = scan(stage, draw_sensor(stage.dice, style or stage.dice.weighted(styles), self.hard))
             if len(points) >= _LEAST_POINTS:

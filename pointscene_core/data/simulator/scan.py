@@ -8,16 +8,18 @@ from scipy.special import ndtri
 from pointscene_core.data.furniture.dice import Dice
 from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import back_project, render
-from pointscene_core.data.simulator.sensors import Sensor, carry, drifted, measure
-from pointscene_core.data.simulator.stage import FIRST_ITEM, TRIM, Stage, cuboid
+from pointscene_core.data.simulator.sensors import Sensor, measure
+from pointscene_core.data.simulator.stage import FIRST_ITEM, TRIM, Item, Stage, cuboid
 from pointscene_core.data.simulator.surface import extract
 from pointscene_core.data.simulator.volume import close_room, fill_shadows, fuse, smooth
+from pointscene_core.data.simulator.walks import carry, drifted
 from pointscene_core.geometry.boxes import turn_about_z
 from pointscene_core.geometry.triangles import sample_points
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
 
 _MOST_VOXELS = 1.4e6
 _SKIRTED = {"sofa", "armchair", "single_bed", "double_bed", "tv_unit", "sideboard", "dresser"}
+_CUT_OFF = ("window", "curtain", "door")
 Cloud = tuple[np.ndarray, np.ndarray]  # points [N, 3] float32 and their owners [N]
 
 
@@ -27,14 +29,12 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
     margin = 0.0 if plan.is_tile else 0.4 if sensor.unknown == "closed" else dice.choice((0.45, 0.45, 0.8, 1.8))
     x0, y0, x1, y1 = plan.extent
     bounds = np.array([[x0 - margin, y0 - margin, -0.2], [x1 + margin, y1 + margin, plan.height + 0.2]])
-    cell = (
-        dice.weighted({0.05: 6, 0.02: 0.5, 0.03: 0.7, 0.04: 0.7, 0.06: 0.5, 0.08: 0.7, 0.1: 1})
-        if dice.chance(0.24)
-        else 0
-    )
+    cell = sensor.cell
     density = 1500 if cell else dice.scale(400, 1800) if dice.chance(0.92) else dice.scale(120, 400)
     _deceive(stage, sensor)
     cloud = _map(stage, sensor, bounds, density)
+    if sensor.fuzz:
+        cloud = cloud[0] + dice.arrays.standard_normal(cloud[0].shape, np.float32) * sensor.fuzz, cloud[1]
     if not cell:  # what follows is smooth, and far cheaper on the thinned map
         cloud = _thinned(cloud, POINT_SPACING)
     cloud = _lose_patches(cloud, stage, sensor)
@@ -52,14 +52,14 @@ def scan(stage: Stage, sensor: Sensor) -> Cloud:
 
 def _map(stage: Stage, sensor: Sensor, bounds: np.ndarray, density: float) -> Cloud:
     dice, cameras = stage.dice, carry(stage, sensor)
-    frames = measure(render(*stage.triangles(), cameras), sensor, stage)
-    cameras = drifted(cameras, sensor.drift, dice)
+    frames = measure(render(*stage.triangles(), cameras), cameras, sensor, stage)
+    cameras = drifted(cameras, sensor, dice)
     if not sensor.voxel:
         points, owners = back_project(frames, cameras)
         (x0, y0, _), (x1, y1, _) = bounds.tolist()
         keep = (points[:, 0] > x0) & (points[:, 0] < x1) & (points[:, 1] > y0) & (points[:, 1] < y1)
         cloud = _select((points, owners), keep)
-        if density > 900:
+        if density > 900 or sensor.sweep:
             return cloud
         cloud = _thinned(cloud, 0.025)
         return _select(cloud, dice.arrays.random(len(cloud[0])) < density / 1100)
@@ -121,9 +121,22 @@ def _lose_patches(cloud: Cloud, stage: Stage, sensor: Sensor) -> Cloud:
             keep &= beyond + 0.12 * patches < dice.uniform(0.08, 0.35) * math.hypot(x1 - x0, y1 - y0)
         if dice.chance(sensor.stops_short):
             keep &= points[:, 2] + dice.uniform(0.05, 0.2) * patches < dice.triangular(1.35, 2.5, 2.0)
+        for item in stage.items:
+            if item.label in _CUT_OFF and dice.chance(sensor.stops_short * 0.6):
+                keep &= ~_beyond_a_cut(item, points, 0.08 * patches, dice)
     if dice.chance(0.12):
         keep &= points[:, 2] < dice.uniform(1.9, stage.plan.height - 0.05)
     return _select(cloud, keep)
+
+
+def _beyond_a_cut(item: Item, points: np.ndarray, ragged: np.ndarray, dice: Dice) -> np.ndarray:
+    """Which `points` [N, 3] a scan lacks whose edge runs through an item in a wall: those above, or to one side."""
+    _, _, z, _, width, height, _ = item.box
+    out, left = item.pose.locate(points[:, 0], points[:, 1])
+    near = (abs(out) < 0.45 + ragged) & (abs(left) < width / 2 + dice.uniform(0.2, 1.2) + ragged)
+    if dice.chance(0.65):
+        return near & (points[:, 2] + ragged + dice.gauss(0, 0.15) * left > z + dice.uniform(-0.15, 0.35) * height)
+    return near & (dice.sign() * left + ragged > dice.uniform(-0.1, 0.3) * width) & (points[:, 2] > 0.1)
 
 
 def _owners(stage: Stage, *kinds: str) -> list[int]:

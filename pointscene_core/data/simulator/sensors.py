@@ -1,22 +1,20 @@
-"""Kinds of scanner: how each is carried through a room, what it measures and how it makes a map."""
+"""Kinds of scanner: what each measures and how it makes a map."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from pointscene_core.data.furniture import CLUTTER
 from pointscene_core.data.furniture.dice import Dice
-from pointscene_core.data.simulator.plan import Pose
 from pointscene_core.data.simulator.render import NEAR, Cameras, Frames
 from pointscene_core.data.simulator.stage import FIRST_ITEM, Stage
 
-STYLES = {
-    "headset": 0.22, "coarse_mesh": 0.09, "phone": 0.09, "handheld": 0.47, "lidar": 0.05, "robot": 0.06, "frame": 0.02,
-}  # fmt: skip
-_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+ROBOT_STYLES = {"robot": 0.11, "rings": 0.11, "octomap": 0.075, "lidar": 0.04}
+STYLES = {"headset": 0.15, "coarse_mesh": 0.06, "phone": 0.06, "handheld": 0.375, "frame": 0.02, **ROBOT_STYLES}
+_CELLS = {0.05: 6, 0.02: 0.5, 0.03: 0.7, 0.04: 0.7, 0.06: 0.5, 0.08: 0.7, 0.1: 1}
+# Lidars that see all round: how many rings, or 0 for a pattern that never repeats, and their elevations in degrees.
+_LIDARS = {(16, -15, 15): 4, (32, -25, 15): 1.5, (32, -22.5, 22.5): 1.5, (64, -22.5, 22.5): 1, (0, -7, 45): 2.5}
 Range = tuple[float, float]
 
 
@@ -47,10 +45,20 @@ class Sensor:
     stops_short: float = 0.15  # the chance that the map ends at about head height
     disparity: float = 0.0  # the step of inverse depth, which turns far walls into terraces
     sag: float = 0.0  # how far the floor bends
+    cell: float = 0.0  # if not 0, the map is the centres of occupied voxels this large
+    sweep: Range | None = None  # the lowest and highest elevation of a lidar that sees all round
+    rings: int = 0  # of that lidar; 0 scatters its returns
+    tilt: float = 0.0  # of that lidar on its mount
+    noise_growth: float = 0.3  # how much of `noise` each metre of depth adds
+    fuzz: float = 0.0  # noise in every direction, from many scans that were not quite aligned
+    explored: float = 1.0  # the share of the plan's length that was visited
+    enters: float = 0.7  # the chance of going into each room off a corridor
 
 
 def draw_sensor(dice: Dice, style: str, hard: bool) -> Sensor:
-    sensor = _draw_style(dice, style)
+    sensor = _draw_robot(dice, style) if style in ROBOT_STYLES else _draw_style(dice, style)
+    if not sensor.cell and dice.chance(0.2):
+        sensor = replace(sensor, cell=dice.weighted(_CELLS))
     if not hard:
         return sensor
     stations = math.ceil(sensor.stations * 0.6)
@@ -60,20 +68,43 @@ def draw_sensor(dice: Dice, style: str, hard: bool) -> Sensor:
     )  # fmt: skip
 
 
-def _draw_style(dice: Dice, style: str) -> Sensor:
-    between = dice.uniform
+def _draw_robot(dice: Dice, style: str) -> Sensor:
+    between, voxels = dice.uniform, style == "octomap"
+    if voxels:
+        style = dice.choice(("lidar", "rings", "robot"))
     if style == "lidar":
-        return Sensor(
+        sensor = Sensor(
             dice.choice((1, 2, 3, 5)), 5, (-0.1, 0.0), 12.0, dice.scale(0.003, 0.025), between(0, 0.025),
             between(0, 0.04), eye=(0.9, 1.7), image=(110, dice.choice((110, 200))), tangent=0.8, grazing=0.05,
         )  # fmt: skip
-    if style == "robot":
-        eye, voxel = between(0.3, 1.2), dice.choice((0.0, 0.0, 0.05))
-        return Sensor(
-            dice.randint(7, 12), 5, (0.15 - 0.4 * eye, 0.3 - 0.3 * eye), between(3.5, 8), dice.scale(0.006, 0.03),
-            between(0.01, 0.04), between(0, 0.06), eye=(eye, eye), tangent=0.85, voxel=voxel, band=between(0.1, 0.2),
-            disparity=between(0.001, 0.0035) * dice.chance(0.4),
+    elif style == "rings":
+        (rings, low, high), eye = dice.weighted(_LIDARS), between(0.3, 1.3)
+        stations = dice.choice((1, 2, 3, 3, 4, 6, 9) if rings and not voxels else (4, 6, 9))
+        sweep, width = (math.radians(low), math.radians(high)), 200 if stations < 4 else 130
+        sensor = Sensor(
+            stations, 4, (0.0, 0.0), 12.0, dice.scale(0.007, 0.03), dice.scale(0.005, 0.04), between(0, 0.03),
+            eye=(eye, eye), image=(width, round(1.42 * width * math.tan(min(max(map(abs, sweep)), 0.7)))),
+            tangent=1.0, grazing=0.04, sweep=sweep, rings=rings, noise_growth=0.0, stops_short=0.0,
+            tilt=between(0.2, 0.7) if dice.chance(0.3 if rings else 0.65) else 0.0,
         )  # fmt: skip
+    else:
+        eye, voxel = dice.triangular(0.15, 1.3, 0.35), dice.choice((0.0, 0.0, 0.05)) * (not voxels)
+        pitch = between(0.0, 0.2) - 0.3 * eye
+        sensor = Sensor(
+            dice.randint(5, 12), 5, (pitch - 0.04, pitch + 0.04), between(3.0, 8), dice.scale(0.006, 0.04),
+            between(0.01, 0.06), between(0, 0.06), eye=(eye, eye), tangent=between(0.6, 0.95), voxel=voxel,
+            band=between(0.1, 0.2), disparity=between(0.001, 0.0035) * dice.chance(0.4),
+        )  # fmt: skip
+    sensor = replace(
+        sensor, explored=between(0.3, 0.6) if dice.chance(0.25) else 1.0, enters=dice.choice((0.0, 0.3, 0.7))
+    )
+    if voxels:  # rays that pass through a voxel clear it, which wipes out most of the noise
+        return replace(sensor, cell=dice.weighted({0.05: 4, 0.08: 2, 0.1: 2}), noise=sensor.noise / 2)
+    return replace(sensor, fuzz=between(0.01, 0.05) if dice.chance(0.27) else 0.0)
+
+
+def _draw_style(dice: Dice, style: str) -> Sensor:
+    between = dice.uniform
     if style == "frame":
         return Sensor(0, 1, (-0.5, -0.05), between(5, 8), dice.scale(0.004, 0.02), 0.0, between(0, 0.04),
                       image=(280, 210), tangent=between(0.55, 0.95), stops_short=0.0,
@@ -86,7 +117,7 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
             dice.scale(0.004, 0.03), dice.scale(0.008, 0.12), grazing=between(0.1, 0.3), voxel=voxel,
             image=(84, 64) if voxel else (128, 96),
             band=voxel * between(1.3, 2.2), carving=dice.scale(0.15, 0.8), lumps=between(0.002, 0.008),
-            stops_short=0.35, sag=between(0.005, 0.022) * dice.chance(0.3),
+            stops_short=0.35, sag=dice.scale(0.005, 0.035) * dice.chance(0.35),
         )  # fmt: skip
     worn = Sensor(
         dice.randint(7, 12), 4, (-0.85, 0.4), between(3.5, 5.5), dice.scale(0.005, 0.02), between(0.003, 0.02), 0.0,
@@ -106,63 +137,7 @@ def _draw_style(dice: Dice, style: str) -> Sensor:
                    carving=dice.scale(0.15, 0.8), pitch=(-0.85, between(-0.2, 0.5)))  # fmt: skip
 
 
-def carry(stage: Stage, sensor: Sensor) -> Cameras:
-    """Views from free places spread over the plan's extent, in the order of a walk around it."""
-    dice, (x0, y0, x1, y1) = stage.dice, stage.plan.extent
-    wanted = max(1, math.ceil(sensor.stations * max(0.7, (x1 - x0) * (y1 - y0) / 16) ** 0.6))
-    places: list[tuple[float, float]] = []
-    for attempt in range(12 * wanted):
-        pose = Pose(dice.uniform(x0, x1), dice.uniform(y0, y1), 0.0)
-        stage.room = next((room for room in stage.plan.rooms if room.contains(pose.x, pose.y)), stage.room)
-        apart = 0.8 * math.sqrt((x1 - x0) * (y1 - y0) / wanted) * (1 - attempt / (8 * wanted))
-        knee = min(sensor.eye[0] - 0.1, 0.3 if attempt < 8 * wanted else 1.0)
-        spread = all(math.dist(pose[:2], place) > apart for place in places)
-        if spread and stage.is_free(pose, knee, (0.45, 0.45, sensor.eye[1] - knee + 0.1), stage.clearances):
-            places.append(pose[:2])
-            if len(places) == wanted:
-                break
-    middle = (x0 + x1) / 2, (y0 + y1) / 2
-    places = sorted(places or [middle], key=lambda p: math.atan2(p[1] - middle[1], p[0] - middle[0]))
-    rng, stations, views = dice.arrays, len(places), sensor.views
-    origins = np.repeat(np.c_[places, rng.uniform(*sensor.eye, stations)], views, 0)
-    yaw = (np.arange(stations)[:, None] * _GOLDEN_ANGLE + np.arange(views) * math.tau / views).ravel() + dice.uniform(
-        0, 7
-    )
-    pitch = rng.permutation(np.linspace(*sensor.pitch, len(yaw)))
-    if not sensor.stations:
-        yaw[0], pitch[0] = math.atan2(middle[1] - origins[0, 1], middle[0] - origins[0, 0]), dice(*sensor.pitch)
-    elif sensor.pitch[0] < -0.5:  # a person, who looks at things
-        _aim(stage, origins, yaw, pitch)
-    turns = Rotation.from_euler("ZYX", np.c_[yaw, -pitch, rng.normal(0, 0.05, len(yaw))]).as_matrix()
-    axes = np.stack([-turns[..., 1], -turns[..., 2], turns[..., 0]], 1)
-    return Cameras(origins, axes, *sensor.image, sensor.image[0] / 2 / sensor.tangent, sensor.far)
-
-
-def _aim(stage: Stage, origins: np.ndarray, yaw: np.ndarray, pitch: np.ndarray) -> None:
-    """Turn some of the views to furniture at a comfortable distance."""
-    targets = np.array([item.box[:3] for item in stage.items if item.label != CLUTTER]).reshape(-1, 3)
-    for view, origin in enumerate(origins):
-        offsets = targets - origin
-        ranges = np.hypot(offsets[:, 0], offsets[:, 1])
-        suitable = np.flatnonzero((ranges > 0.7) & (ranges < 2.8))
-        if len(suitable) and stage.dice.chance(0.3):
-            row = suitable[stage.dice.randrange(len(suitable))]
-            yaw[view] = math.atan2(offsets[row, 1], offsets[row, 0]) + stage.dice.gauss(0, 0.2)
-            pitch[view] = math.atan2(offsets[row, 2], ranges[row]) + stage.dice.gauss(-0.08, 0.1)
-
-
-def drifted(cameras: Cameras, drift: float, dice: Dice) -> Cameras:
-    """The poses as a tracker believes them: a random walk off the true ones, with a jump now and then."""
-    steps = dice.arrays.normal(0, 1, (len(cameras.origins), 6))
-    if dice.chance(0.15):
-        steps[dice.randrange(len(steps))] *= math.sqrt(len(steps)) * 1.5
-    walk = steps.cumsum(0) * (drift / math.sqrt(len(steps)))
-    walk -= walk.mean(0)
-    axes = cameras.axes @ Rotation.from_rotvec(walk[:, 3:] * (0.15, 0.15, 0.35)).as_matrix()
-    return replace(cameras, origins=cameras.origins + walk[:, :3] * (1, 1, 0.5), axes=axes)
-
-
-def measure(frames: Frames, sensor: Sensor, stage: Stage) -> Frames:
+def measure(frames: Frames, cameras: Cameras, sensor: Sensor, stage: Stage) -> Frames:
     """Add noise, and lose the pixels at grazing angles, on depth edges and on dark or shiny things."""
     dice, rng, depth = stage.dice, stage.dice.arrays, frames.depth
     limits = np.full(FIRST_ITEM + len(stage.items) + 1, sensor.grazing, np.float32)
@@ -173,14 +148,27 @@ def measure(frames: Frames, sensor: Sensor, stage: Stage) -> Frames:
     if dice.chance(0.6):
         behind = np.minimum(depth[:, :, 2:], depth[:, :, :-2]) - depth[:, :, 1:-1]
         valid[:, :, 1:-1] &= behind < 0.08  # parts one pixel wide
+    if sensor.sweep:
+        valid &= _beams(cameras, sensor.sweep, sensor.rings, dice)
     if sensor.webbing:
         depth = _web(_web(depth, sensor.webbing).swapaxes(1, 2), sensor.webbing).swapaxes(1, 2)
     jitter = rng.random(depth.shape, np.float32) - rng.random(depth.shape, np.float32)
-    noisy = depth + jitter * (0.4 + 0.3 * depth) * np.float32(sensor.noise * math.sqrt(6))
+    noisy = depth + jitter * (1 + sensor.noise_growth * (depth - 2)) * np.float32(sensor.noise * math.sqrt(6))
     if sensor.disparity:
         steps = np.rint(1 / (np.maximum(noisy, NEAR) * np.float32(sensor.disparity)))
         noisy = 1 / (steps * np.float32(sensor.disparity))
     return replace(frames, depth=noisy * valid)
+
+
+def _beams(cameras: Cameras, sweep: Range, rings: int, dice: Dice) -> np.ndarray:
+    """Which pixels [H, W], or [C, H, W], a lidar's beams go through."""
+    rays = cameras.rays()
+    elevation = np.arctan2(-rays[..., 1], np.hypot(rays[..., 0], 1))
+    if not rings:
+        scattered = dice.arrays.random((len(cameras.origins), *elevation.shape), np.float32) < dice.scale(0.08, 0.5)
+        return scattered & (elevation > sweep[0]) & (elevation < sweep[1])
+    ring = np.floor((elevation - sweep[0]) / (sweep[1] - sweep[0]) * (rings - 1)).clip(-1, rings - 1)
+    return np.diff(ring, axis=0, append=ring[-1:]) != 0
 
 
 def _web(depth: np.ndarray, step: float) -> np.ndarray:

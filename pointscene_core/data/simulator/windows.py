@@ -1,7 +1,7 @@
 """Windows, with their blinds, curtains and heaters."""
 
 from pointscene_core.data.simulator.openings import cut, line_hole
-from pointscene_core.data.simulator.plan import Pose
+from pointscene_core.data.simulator.plan import Pose, Room
 from pointscene_core.data.simulator.stage import TRIM, Hole, Item, Stage, cuboid
 
 _CURTAINED = {
@@ -13,7 +13,7 @@ _CURTAINED = {
     "hotel": 0.95,
     "restroom": 0.0,
 }
-_MOSTLY_WINDOWLESS = ("bathroom", "restroom", "corridor", "storage", "copy_room")
+_MOSTLY_WINDOWLESS = ("bathroom", "restroom", "corridor", "storage", "copy_room", "garage", "stairwell")
 
 
 def add_windows(stage: Stage) -> None:
@@ -53,6 +53,19 @@ def add_windows(stage: Stage) -> None:
                 stage.put(heater, pose.moved(heater.depth / 2 + 0.03), 0.12)
         reach = dice.choice((0.3, 0.3, 0.05))
         stage.keep_clear(pose.moved(reach / 2), sill + 0.15, (reach, width, top - sill - 0.15))
+
+
+def glaze(stage: Stage, hall: Room) -> None:
+    """Often, panes between the room and a corridor. They return nothing, so the room is seen through them."""
+    dice = stage.dice
+    sill, top = dice.choice((0.08, dice.uniform(0.7, 1.1))), min(dice.uniform(2.0, 2.6), stage.plan.height - 0.12)
+    width = dice.uniform(0.5, 2.2)
+    if dice.chance(0.45) and (found := cut(stage, width, sill, top, outer=False, into=hall.sides)):
+        pose, thickness = found[0], stage.plan.thickness
+        frame = stage.draw("window")._replace(depth=0.06, width=width, height=top - sill)
+        window = stage.add(frame, pose.moved(-thickness / 2), sill)
+        stage.holes.append(Hole(pose, width, sill, top, window))
+        window.grow(line_hole(stage, pose, width, sill, top, thickness))
 
 
 def _lower_blind(stage: Stage, window: Item, pose: Pose, recess: float) -> None:
