@@ -52,6 +52,11 @@ def infers_on_cpu(features: torch.Tensor) -> bool:
     return not torch.is_grad_enabled() and family(features.device) == "cpu"
 
 
+def prefers_bfloat16(device: torch.device) -> bool:
+    """Whether training on `device` is faster in mixed precision."""
+    return device.type == "cuda" or (family(device) == "cpu" and kernels("dense", device).HAS_BFLOAT16)
+
+
 def kernels(module: str, device: torch.device) -> ModuleType:
     """A module of the current family, imported on first use: a CPU run never loads Triton."""
     return import_module(f"pointscene_core.ops.{family(device)}.{module}")

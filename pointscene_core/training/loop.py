@@ -14,7 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from pointscene_core.errors import InputError
-from pointscene_core.ops.backend import family
+from pointscene_core.ops.backend import family, prefers_bfloat16
 from pointscene_core.training.checkpoint import Progress, checkpoint_path, resume, write_checkpoint
 from pointscene_core.training.optimiser import Stepper
 from pointscene_core.training.recipe import Recipe
@@ -155,7 +155,7 @@ class Step:
 
     def _run(self) -> None:
         before = torch.cat(self.statistics) if self.statistics else None
-        with torch.autocast(self.device.type, torch.bfloat16, self.device.type == "cuda", cache_enabled=False):
+        with torch.autocast(self.device.type, torch.bfloat16, prefers_bfloat16(self.device), cache_enabled=False):
             losses = self.task.losses()
         total = torch.stack([loss.float() for loss in losses.values()]).sum()
         total.backward()

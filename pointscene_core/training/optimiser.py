@@ -9,6 +9,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, distributed, nn
 
+from pointscene_core.ops.backend import prefers_bfloat16
 from pointscene_core.training.recipe import Optimiser
 from pointscene_core.training.transfer import CLASS_LAYER
 
@@ -96,7 +97,8 @@ class Stepper:
         gradient = torch.stack([p.grad for p in group]).view_as(momentum)  # type: ignore[misc]
         update = gradient.lerp_(momentum.lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
         tall = update.shape[1] > update.shape[2]
-        x = (update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(torch.bfloat16 if update.is_cuda else None)
+        x = update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)
+        x = x.bfloat16() if prefers_bfloat16(x.device) else x
         x = x.mT if tall else x
         for _ in range(5):  # Newton-Schulz: pushes every singular value towards 1
             gram = x @ x.mT

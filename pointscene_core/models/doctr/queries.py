@@ -17,6 +17,7 @@ from pointscene_core.models.layers.sampling import spread_over
 from pointscene_core.ops.sparse import Pyramid
 
 VOTE_CHANNELS = 5
+QUERY_GAP = 0.15  # metres between seeded queries, from which more would only repeat them
 NEAR_SITES = 1.5  # a seeded query always attends to keys within this many of the level's voxels from its anchor
 
 
@@ -110,7 +111,7 @@ class SeededQueries(nn.Module):
         hidden, origins, key_votes = keys.of(hidden), keys.of(positions), keys.of(votes)
         classes = self.classify(hidden).float()
         chances = (1 - classes.softmax(-1)[..., -1]) * keys.valid
-        chosen = spread_over(torch.lerp(origins, key_votes, 0.7), chances, self.config.queries)
+        chosen = spread_over(torch.lerp(origins, key_votes, 0.7), chances, self.config.queries, QUERY_GAP)
         seeding = Seeding(keys, origins, classes, keys.of(boxes), chosen)
         for level in reversed(pyramid.levels[: self.config.levels[-1]]):
             votes = rows_of(votes, level.parent)
@@ -138,7 +139,7 @@ class SeededQueries(nn.Module):
         return Position(None, rotary_turns(positions))
 
     def query_position(self, anchors: Tensor, key_positions: Tensor) -> Position:
-        return Position(self.rank[None], rotary_turns(anchors))
+        return Position(self.rank[None, : anchors.shape[1]], rotary_turns(anchors))
 
     @staticmethod
     def _vote_features(votes: Tensor) -> Tensor:

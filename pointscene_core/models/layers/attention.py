@@ -64,8 +64,8 @@ class Attention(nn.Module):
         queries = self._split(self.query(queries), turns)
         if allowed is not None and infers_on_cpu(queries):
             found = kernels("masks", queries.device).attend_within(queries, *memory, allowed)
-        elif self.value.packed:
-            found = kernels("dense", queries.device).attend(queries, *memory)
+        elif self.value.packed or (torch.is_autocast_enabled("cpu") and not dropout):
+            found = kernels("dense", queries.device).attend(queries, *memory, _bias(allowed, memory))
         elif queries.is_cuda and not self.training and memory[0].shape[2] > MANY_KEYS:
             found = attend_in_runs(queries, *memory, _bias(allowed, memory))
         else:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from pointscene_core.ops.backend import infers_on_cpu, kernels
@@ -25,15 +26,20 @@ class Linear(nn.Linear):
     def forward(self, features: Tensor) -> Tensor:
         if self.packed:
             return self.packed(features).float()
-        kind = features.device.type
-        if self.bias is None or not (self.training and torch.is_autocast_enabled(kind)):
+        if self.bias is None or not self.training:
             return super().forward(features)
-        return _Affine.apply(*(t.to(torch.get_autocast_dtype(kind)) for t in (features, self.weight, self.bias)))
+        return _affine(features, self.weight, self.bias)
 
     def pack(self) -> None:
         """See `pack_for_cpu`. Narrow layers read or give coordinates, and stay in float32."""
         if min(self.weight.shape) >= NARROWEST_PACKED:
             self.packed = kernels("dense", self.weight.device).PackedLinear(self.weight, self.bias)
+
+
+def _affine(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if not torch.is_autocast_enabled(kind := features.device.type):
+        return F.linear(features, weight, bias)
+    return _Affine.apply(*(t.to(torch.get_autocast_dtype(kind)) for t in (features, weight, bias)))
 
 
 class _Affine(torch.autograd.Function):
@@ -66,7 +72,7 @@ class Dense(nn.Module):
         """`forward` in whatever precision is fastest, for another layer to read."""
         if self.linear.packed:
             return self.linear.packed(features, relu=True)
-        return self.activate(self.linear(features))
+        return self._frozen(features).relu_() if self._is_frozen() else self.activate(self.linear(features))
 
     def activate(self, features: Tensor) -> Tensor:
         """The part after the linear map."""
@@ -76,7 +82,21 @@ class Dense(nn.Module):
         """The layer on [..., k, inputs], then the maximum over k."""
         if self.linear.packed:  # numbers that are not negative are in the order of their bits, which compare faster
             return self.inner(features).view(torch.int16).amax(-2).view(torch.bfloat16).float()
+        if self._is_frozen():
+            images = self._frozen(features).flatten(0, -3).unsqueeze(2).permute(0, 3, 1, 2)  # pooling beats `max`
+            return F.max_pool2d(images, (features.shape[-2], 1)).view(*features.shape[:-2], -1).relu()
         return norm_relu_max(self.linear(features).flatten(0, -3), self.norm).unflatten(0, features.shape[:-2])
+
+    def _is_frozen(self) -> bool:
+        """Whether the layer learns with the norm's statistics left as they are."""
+        return self.training and not self.norm.training
+
+    def _frozen(self, features: Tensor) -> Tensor:
+        """The linear map and the norm as one product, which spares two passes over the features each way."""
+        linear, norm = self.linear, cast(Any, self.norm)
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        centre = norm.running_mean if linear.bias is None else norm.running_mean - linear.bias
+        return _affine(features, linear.weight * scale[:, None], norm.bias - centre * scale)
 
 
 def dense_stack(widths: Sequence[int], bias: bool = False) -> nn.Sequential:

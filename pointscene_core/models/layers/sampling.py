@@ -12,6 +12,7 @@ from pointscene_core.ops.points import farthest_points
 
 FURNISHED_HEIGHTS = (0.06, 2.3)  # metres; half of a room's points are floor and ceiling, outside this band
 LIKELY = 0.1
+FEWEST_QUERIES = 48
 Array = TypeVar("Array", Tensor, np.ndarray)
 
 
@@ -34,7 +35,16 @@ def draw(noise: Tensor, weights: Tensor, count: int) -> Tensor:
     return order.gather(1, torch.arange(count, device=noise.device) % available)
 
 
-def spread_over(positions: Tensor, chances: Tensor, count: int) -> Tensor:
-    """[B, count] indices of farthest points among those of `positions` [B, N, 3] whose `chances` [B, N] are likely."""
+def spread_over(positions: Tensor, chances: Tensor, count: int, gap: float = 0.0) -> Tensor:
+    """[B, count] indices of farthest points among those of `positions` [B, N, 3] whose `chances` [B, N] are likely.
+
+    Inference on a CPU, where each costs time, takes fewer: only until none is left that lies `gap` from all of them.
+    """
     best = take(positions, chances.argmax(1, keepdim=True))
-    return farthest_points(torch.where(chances[..., None] > LIKELY, positions, best).detach(), count)
+    likely = torch.where(chances[..., None] > LIKELY, positions, best).detach()
+    chosen = farthest_points(likely, count)
+    if not gap or not infers_on_cpu(likely):
+        return chosen
+    picks = take(likely, chosen)
+    is_near_earlier = (torch.cdist(picks, picks) < gap).tril(-1).any(-1).all(0)
+    return chosen[:, : max(FEWEST_QUERIES, count - int(is_near_earlier.sum()))]

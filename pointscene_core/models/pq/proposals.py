@@ -13,6 +13,7 @@ from pointscene_core.models.pq.config import Abstraction, PQConfig
 from pointscene_core.ops.points import farthest_points
 
 CLUSTER_RADIUS, CLUSTER_VOTES = 0.3, 16  # metres, and how many votes within them make a proposal: VoteNet's
+OBJECT_GAP, QUAD_GAP = 0.1, 0.3  # metres between proposals, from which more would only repeat them
 HEIGHT_SHARE = 0.15  # quads spread over the floor plan more than over height, so that short walls get proposals too
 
 
@@ -83,14 +84,14 @@ class GuidedProposer(SampledProposer):
     def objects(self, seeds: Seeds) -> Proposals:
         """A proposal answers for its own seed's object, which pooling alone can blur: so the seed's features join."""
         on_object = 1 - seeds.logits[..., :-1].softmax(-1)[..., -1]
-        pooled = self._clusters(seeds, spread_over(seeds.votes, on_object, self.config.object_proposals))
+        pooled = self._clusters(seeds, spread_over(seeds.votes, on_object, self.config.object_proposals, OBJECT_GAP))
         own = take(seeds.vote_features, pooled.seeds) * self.config.width**0.5
         return Proposals(pooled.seeds, pooled.origins, pooled.features + own)
 
     def quads(self, seeds: Seeds) -> Proposals:
         flattened = torch.cat([seeds.positions[..., :2], HEIGHT_SHARE * seeds.positions[..., 2:]], -1)
         on_wall = seeds.logits[..., -1].sigmoid()
-        return self._as_they_are(seeds, spread_over(flattened, on_wall, self.config.quad_proposals))
+        return self._as_they_are(seeds, spread_over(flattened, on_wall, self.config.quad_proposals, QUAD_GAP))
 
     def _logits(self, features: Tensor) -> Tensor:
         return self.seed_classify(self.seed_trunk(features)).float()

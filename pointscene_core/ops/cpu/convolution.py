@@ -5,6 +5,7 @@ matrix product six at a time, their sums held in vector registers and their inpu
 gathered or scattered. Numba will not keep a tile in registers by itself, so that loop is written in LLVM's vectors.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, pad
 
 from pointscene_core.ops.adjoint import Convolution
+from pointscene_core.ops.cpu.dense import round_rows
 from pointscene_core.ops.cpu.threads import in_parallel
 from pointscene_core.ops.cpu.vectors import LANES, splat
 from pointscene_core.ops.pyramid import KernelMap
@@ -30,7 +32,8 @@ TILE_VECTORS = 4 if binding.get_host_cpu_features().get("avx512f") else 1  # as 
 
 
 def convolve(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tensor:
-    return Convolution.apply(features.float(), weight, kernel_map, _multiply, _weight_gradient).to(features.dtype)
+    weight_gradient = partial(_weight_gradient, features.dtype)
+    return Convolution.apply(features.float(), weight, kernel_map, _multiply, weight_gradient).to(features.dtype)
 
 
 def infer(
@@ -94,12 +97,17 @@ def _multiply(
     return result
 
 
-def _weight_gradient(features: Tensor, gradient: Tensor, kernel_map: KernelMap) -> Tensor:
+def _weight_gradient(precision: torch.dtype, features: Tensor, gradient: Tensor, kernel_map: KernelMap) -> Tensor:
+    """Each offset's pairs are padded with zeros to one of a few lengths, since oneDNN compiles a kernel for each."""
+    features, gradient = (pad(t.to(precision), (0, 0, 1, 0)) for t in (features, gradient))
     matrices = []
-    for sources in kernel_map.table:
-        targets = (sources >= 0).nonzero()[:, 0]
-        matrices.append(features.index_select(0, sources[targets]).T @ gradient.index_select(0, targets))
-    return torch.stack(matrices)
+    for sources in kernel_map.table.numpy():
+        targets = np.flatnonzero(sources >= 0)
+        pairs = np.zeros((2, round_rows(len(targets))), np.int64)
+        pairs[:, : len(targets)] = sources[targets] + 1, targets + 1
+        source_rows, target_rows = torch.from_numpy(pairs)
+        matrices.append(features.index_select(0, source_rows).T @ gradient.index_select(0, target_rows))
+    return torch.stack(matrices).float()
 
 
 def _tile_code(

@@ -12,6 +12,12 @@ HAS_BFLOAT16 = bool(binding.get_host_cpu_features().get("avx512bf16")) and torch
 _USUAL_ROWS = 1024
 
 
+def round_rows(rows: int) -> int:
+    """The next of four sizes to each doubling."""
+    step = max(64, 1 << max(rows.bit_length() - 3, 0))
+    return -(-rows // step) * step
+
+
 class PackedLinear:
     """The map of `weight` [outputs, inputs] and `bias` [outputs], which gives bfloat16."""
 
@@ -24,10 +30,10 @@ class PackedLinear:
         return torch.ops.mkldnn._linear_pointwise(features.bfloat16(), self._weight, self._bias, activation, [], "")
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
     """Scaled dot-product attention on [B, heads, n, width], in bfloat16. PyTorch's fused kernel gains nothing by it."""
     logits = (queries * queries.shape[-1] ** -0.5).bfloat16() @ keys.bfloat16().mT
-    return logits.softmax(-1) @ values.bfloat16()
+    return (logits if bias is None else logits.add_(bias)).softmax(-1) @ values.bfloat16()
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
