@@ -37,11 +37,6 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
-# oneDNN and PyTorch's wrapper of it each keep 1024 kernels by default, one for each shape of a product. Every cloud
-# brings new shapes, so a running node would grow by over a gigabyte.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
-
 place_numba_cache()
 
 _MODULES = {

@@ -59,7 +59,10 @@ def prefers_bfloat16(device: torch.device) -> bool:
 
 def kernels(module: str, device: torch.device) -> ModuleType:
     """A module of the current family, imported on first use: a CPU run never loads Triton."""
-    return import_module(f"pointscene_core.ops.{family(device)}.{module}")
+    return _imported(f"pointscene_core.ops.{family(device)}.{module}")
+
+
+_imported = cache(import_module)
 
 
 def compute_dtype(features: torch.Tensor) -> torch.dtype:

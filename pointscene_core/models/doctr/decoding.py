@@ -16,6 +16,7 @@ from pointscene_core.models.doctr.sites import rows_of
 from pointscene_core.models.layers.box_coding import FootprintCoder
 from pointscene_core.models.layers.calibration import calibrated
 from pointscene_core.models.layers.dense import exact_product
+from pointscene_core.ops.backend import infers_on_cpu, kernels
 
 FAINTEST = 0.005  # a chance below this counts as none
 SURE_LOGIT = 4.0  # masks that are surer of a point than this compete for it by their queries' scores alone
@@ -26,7 +27,8 @@ GOOD_IOU = 0.7  # a merged object's score is lowered where its IoU score is unde
 @dataclass(frozen=True, eq=False)
 class Queries:
     """One tile's Q queries: `boxes` [Q, 7], class `chances` [Q, C], `ious` [Q], and the `codes` and `log_variances`
-    [Q, D] of their shapes. `logits` [n, Q] are their masks' on the finest sites; `sites` [N] are each point's, or -1.
+    [Q, D] of their shapes. Their masks' logits are the products of the finest sites' `mask_features` [n, M] with their
+    `mask_weights` [Q, M]. `sites` [N] are each point's, or -1.
     """
 
     boxes: Tensor
@@ -34,7 +36,8 @@ class Queries:
     ious: Tensor
     codes: Tensor
     log_variances: Tensor
-    logits: Tensor
+    mask_features: Tensor
+    mask_weights: Tensor
     sites: Tensor
 
     @staticmethod
@@ -46,21 +49,25 @@ class Queries:
             ious=output.ious[-1, 0].sigmoid(),
             codes=output.codes[0],
             log_variances=output.shapes[-1, 0].chunk(2, -1)[1],
-            logits=exact_product(output.mask_features, output.mask_weights[-1, 0].T),
+            mask_features=output.mask_features,
+            mask_weights=output.mask_weights[-1, 0],
             sites=sites,
         )
 
     def masks(self) -> Tensor:
         """Eq. 5: [Q, N] bool."""
-        return (rows_of(self.logits > 0, self.sites) & (self.sites >= 0)[:, None]).T.contiguous()
+        logits = exact_product(self.mask_features, self.mask_weights.T)
+        return (rows_of(logits > 0, self.sites) & (self.sites >= 0)[:, None]).T.contiguous()
 
     def owners(self, scores: Tensor) -> Tensor:
-        """For each point, the query [N] int16 with the best claim among those whose mask holds it, or -1.
-
-        It works in place on `logits`, of which only the signs stay.
-        """
-        claim, owners = self.logits.clamp_(max=SURE_LOGIT).mul_(scores).max(1)
-        return torch.where(self.sites >= 0, rows_of(torch.where(claim > FAINTEST, owners, -1), self.sites), -1).short()
+        """For each point, the query [N] int16 with the best claim among those whose mask holds it, or -1."""
+        features, weights = self.mask_features, self.mask_weights
+        if infers_on_cpu(scores):
+            claim, best = kernels("masks", scores.device).best_claims(features, weights, scores, SURE_LOGIT)
+        else:
+            claim, best = exact_product(features, weights.T).clamp_(max=SURE_LOGIT).mul_(scores).max(1)
+        owners = torch.where(claim > FAINTEST, best, -1)
+        return torch.where(self.sites >= 0, rows_of(owners, self.sites), -1).short()
 
 
 class Decoding(Protocol):

@@ -10,7 +10,7 @@ from pointscene_core.models.doctr.queries import Seeding
 from pointscene_core.models.doctr.shape_fit import ShapeFit, occupancy
 from pointscene_core.models.doctr.sites import KeyLevel
 from pointscene_core.models.layers.box_coding import FootprintCoder
-from pointscene_core.models.layers.dense import Linear, exact_product, two_layers
+from pointscene_core.models.layers.dense import Linear, two_layers
 
 
 class Stage(NamedTuple):
@@ -68,6 +68,6 @@ class Heads:
         means = shapes[..., : self.latent]
         if self.shape_fit is None:
             return means
-        inside = (exact_product(last.mask_weights.detach(), finest.masks.mT) > 0) & finest.valid[:, None]
+        inside = (finest.logits(last.mask_weights) > 0) & finest.valid[:, None]
         cells = occupancy(self.coder.decode(boxes.detach(), last.anchors), finest.positions, inside)
         return means.detach() + self.shape_fit(last.state.detach(), cells)

@@ -12,7 +12,7 @@ from pointscene_core.models.doctr.heads import DoctrOutput, Heads, Stage
 from pointscene_core.models.doctr.queries import Start
 from pointscene_core.models.doctr.sites import KeyLevel, choose_keys, group_means, superpoint_means
 from pointscene_core.models.doctr.variants import variant_of
-from pointscene_core.models.layers.dense import Linear, exact_product
+from pointscene_core.models.layers.dense import Linear
 from pointscene_core.models.layers.parts import adopt
 from pointscene_core.models.layers.sampling import furnished
 from pointscene_core.ops.sparse import Pyramid, build_pyramid, pool
@@ -73,10 +73,7 @@ class Doctr(nn.Module):
         state, stages = start.state, [self._stage(start.state, start.anchors, levels[-1])]
         for step in islice(cycle(range(len(levels))), self.config.passes * len(levels)):
             level, (_, mask_weights, anchors) = levels[step], stages[-1]
-            masked = exact_product(mask_weights.detach(), level.masks.mT) >= 0
-            allowed = self.queries.attended(masked, anchors, level.positions, self.config.levels[step])
-            valid = level.valid[:, None]
-            allowed = valid & (allowed | ~(allowed & valid).any(-1, keepdim=True))  # an empty mask hides nothing
+            allowed = level.attended(mask_weights, anchors, self.queries.reach(self.config.levels[step]))
             position = self.queries.query_position(anchors, levels[-1].positions)
             state = self.refinements[step](state, position, memories[step], allowed)
             stages.append(self._stage(state, anchors, levels[-1]))
@@ -85,7 +82,7 @@ class Doctr(nn.Module):
     def _stage(self, state: Tensor, anchors: Tensor, finest: KeyLevel) -> Stage:
         state = self.heads.norm(state)
         weights = self.heads.mask_weights(state)
-        return Stage(state, *self.queries.follow(state, weights, anchors, finest.masks, finest.valid))
+        return Stage(state, *self.queries.follow(state, weights, anchors, finest))
 
     def _input_features(self, centroids: Tensor, coords: Tensor) -> Tensor:
         """Coordinates or, with more channels, only what does not depend on where the room's origin is."""

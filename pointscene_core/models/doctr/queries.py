@@ -8,16 +8,16 @@ from torch import Tensor, nn
 
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.decoder import Position
-from pointscene_core.models.doctr.sites import Keys, rows_of
+from pointscene_core.models.doctr.sites import KeyLevel, Keys, rows_of
 from pointscene_core.models.layers.attention import rotary_turns
 from pointscene_core.models.layers.batch import take
 from pointscene_core.models.layers.box_coding import FootprintCoder
-from pointscene_core.models.layers.dense import Linear, exact_product, two_layers
+from pointscene_core.models.layers.dense import Linear, two_layers
 from pointscene_core.models.layers.sampling import spread_over
 from pointscene_core.ops.sparse import Pyramid
 
 VOTE_CHANNELS = 5
-QUERY_GAP = 0.15  # metres between seeded queries, from which more would only repeat them
+QUERY_GAP = 0.27  # metres between seeded queries, from which more would only repeat them
 NEAR_SITES = 1.5  # a seeded query always attends to keys within this many of the level's voxels from its anchor
 
 
@@ -62,15 +62,13 @@ class SampledQueries(nn.Module):
         anchors = take(origins, spread_over(origins, keys.valid.float(), self.config.queries))
         return Start(anchors.new_zeros(*anchors.shape[:2], 2 * self.config.width), anchors, mask_features)
 
-    def follow(
-        self, state: Tensor, mask_weights: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """A stage's whole mask weights and its anchors, given the mask head's weights and the keys' mask features."""
+    def follow(self, state: Tensor, mask_weights: Tensor, anchors: Tensor, keys: KeyLevel) -> tuple[Tensor, Tensor]:
+        """A stage's whole mask weights and its anchors, given the mask head's weights."""
         return mask_weights, anchors
 
-    def attended(self, masked: Tensor, anchors: Tensor, key_positions: Tensor, level: int) -> Tensor:
-        """The keys [B, Q, K] of a level that each query attends to: those within its mask (Eq. 2)."""
-        return masked
+    def reach(self, level: int) -> float:
+        """How far from its anchor, in metres, a query attends to a level's keys whatever its mask says."""
+        return 0.0
 
     def key_position(self, positions: Tensor) -> Position:
         return Position(self._encode(positions, positions), None)
@@ -118,22 +116,14 @@ class SeededQueries(nn.Module):
         mask_features = torch.cat([mask_features, self._vote_features(votes)], 1)
         return Start(self.begin(take(hidden, chosen)), take(key_votes, chosen), mask_features, seeding)
 
-    def follow(
-        self, state: Tensor, mask_weights: Tensor, anchors: Tensor, key_masks: Tensor, valid: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def follow(self, state: Tensor, mask_weights: Tensor, anchors: Tensor, keys: KeyLevel) -> tuple[Tensor, Tensor]:
         weights = torch.cat([mask_weights, self._anchor_weights(state, anchors)], -1)
-        runs = (
-            math.gcd(valid.shape[1], 16 if valid.is_cuda else 1),
-            -1,
-        )  # one long product for each query would leave a GPU idle
-        key_masks = (key_masks * valid[..., None]).unflatten(1, runs)
-        inside = exact_product(weights.detach()[:, None], key_masks.mT).gt_(0)
-        sums = exact_product(inside, key_masks[..., -VOTE_CHANNELS:]).sum(1)
+        sums = keys.sums_inside(weights, VOTE_CHANNELS)
         return weights, (sums[..., :3] + anchors) / (sums[..., -1:] + 1)
 
-    def attended(self, masked: Tensor, anchors: Tensor, key_positions: Tensor, level: int) -> Tensor:
-        """Those near the anchor as well: coarse sites can dilute a thin object's mask to nothing."""
-        return masked | (torch.cdist(anchors, key_positions) < NEAR_SITES * self.config.voxel * 2**level)
+    def reach(self, level: int) -> float:
+        """Coarse sites can dilute a thin object's mask to nothing."""
+        return NEAR_SITES * self.config.voxel * 2**level
 
     def key_position(self, positions: Tensor) -> Position:
         return Position(None, rotary_turns(positions))

@@ -1,10 +1,14 @@
 """Between a batch's points, the pyramid's flat rows, and the decoder's padded keys."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from pointscene_core.models.layers.dense import exact_product
+from pointscene_core.ops.backend import infers_on_cpu, kernels
 from pointscene_core.ops.sparse import Level, Pyramid
 
 MAX_SUPERPOINTS = 8192  # in a room
@@ -29,6 +33,30 @@ class KeyLevel:
     positions: Tensor
     masks: Tensor
     valid: Tensor
+
+    def logits(self, weights: Tensor) -> Tensor:
+        """Those [B, Q, K] of the masks of `weights` [B, Q, M], without a gradient."""
+        return exact_product(weights.detach(), self._by_channel)
+
+    def attended(self, weights: Tensor, anchors: Tensor, reach: float) -> Tensor:
+        """The keys [B, Q, K] within each query's mask (Eq. 2) or within `reach` of its anchor; all, if none is."""
+        logits, valid = self.logits(weights), self.valid[:, None]
+        if infers_on_cpu(logits):
+            return kernels("masks", logits.device).attended(logits, self.valid, anchors, self.positions, reach)
+        allowed = (logits >= 0) | (torch.cdist(anchors, self.positions) < reach) if reach else logits >= 0
+        return valid & (allowed | ~(allowed & valid).any(-1, keepdim=True))
+
+    def sums_inside(self, weights: Tensor, channels: int) -> Tensor:
+        """The sums [B, Q, channels] of the last mask features over the keys within each query's mask."""
+        logits, values = self.logits(weights), self._by_channel[:, -channels:].mT * self.valid[..., None]
+        if infers_on_cpu(logits):
+            return kernels("masks", logits.device).sums_inside(logits, values)
+        runs = (math.gcd(logits.shape[2], 16 if logits.is_cuda else 1), -1)  # one long product would leave a GPU idle
+        return exact_product(logits.gt_(0).unflatten(2, runs).transpose(1, 2), values.unflatten(1, runs)).sum(1)
+
+    @cached_property
+    def _by_channel(self) -> Tensor:
+        return self.masks.mT.contiguous()
 
 
 def rows_of(features: Tensor, rows: Tensor) -> Tensor:

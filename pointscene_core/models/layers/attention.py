@@ -28,8 +28,13 @@ def attend_in_runs(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor |
     """Attention of a few queries to very many keys. PyTorch's kernels give each head one block, which idles a GPU."""
     logits = (queries * queries.shape[-1] ** -0.5) @ keys.mT
     weights = (logits if bias is None else logits.add_(bias)).softmax(-1, logits.dtype)
-    runs = (math.gcd(keys.shape[2], 32), -1)
+    runs = (math.gcd(keys.shape[2], 32 if keys.is_cuda else 1), -1)
     return (weights.unflatten(-1, runs).transpose(2, 3) @ values.unflatten(2, runs)).sum(2)
+
+
+def _is_slow_when_fused(keys: Tensor, training: bool) -> bool:
+    """On a CPU, PyTorch's fused kernel gains nothing by bfloat16."""
+    return not training and keys.shape[2] > MANY_KEYS if keys.is_cuda else keys.dtype == torch.bfloat16
 
 
 def _bias(allowed: Tensor | None, memory: Memory) -> Tensor | None:
@@ -63,10 +68,10 @@ class Attention(nn.Module):
         dropout = self.dropout if self.training else 0.0
         queries = self._split(self.query(queries), turns)
         if allowed is not None and infers_on_cpu(queries):
-            found = kernels("masks", queries.device).attend_within(queries, *memory, allowed)
-        elif self.value.packed or (torch.is_autocast_enabled("cpu") and not dropout):
-            found = kernels("dense", queries.device).attend(queries, *memory, _bias(allowed, memory))
-        elif queries.is_cuda and not self.training and memory[0].shape[2] > MANY_KEYS:
+            found = kernels("attention", queries.device).attend_within(queries, *memory, allowed)
+        elif self.value.packed:
+            found = kernels("attention", queries.device).attend(queries, *memory)
+        elif not dropout and _is_slow_when_fused(memory[0], self.training):
             found = attend_in_runs(queries, *memory, _bias(allowed, memory))
         else:
             found = F.scaled_dot_product_attention(queries, *memory, _bias(allowed, memory), dropout)

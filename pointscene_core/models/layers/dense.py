@@ -12,8 +12,6 @@ from torch.nn.utils.fusion import fuse_linear_bn_eval
 from pointscene_core.ops.backend import infers_on_cpu, kernels
 from pointscene_core.ops.points import norm_relu, norm_relu_max
 
-NARROWEST_PACKED = 32  # inputs and outputs
-
 
 class Linear(nn.Linear):
     """In mixed-precision training, sums the bias's gradient by a matrix product: PyTorch's sum is ten times slower.
@@ -25,15 +23,14 @@ class Linear(nn.Linear):
 
     def forward(self, features: Tensor) -> Tensor:
         if self.packed:
-            return self.packed(features).float()
+            return self.packed(features)
         if self.bias is None or not self.training:
             return super().forward(features)
         return _affine(features, self.weight, self.bias)
 
     def pack(self) -> None:
-        """See `pack_for_cpu`. Narrow layers read or give coordinates, and stay in float32."""
-        if min(self.weight.shape) >= NARROWEST_PACKED:
-            self.packed = kernels("dense", self.weight.device).PackedLinear(self.weight, self.bias)
+        """See `pack_for_cpu`."""
+        self.packed = kernels("dense", self.weight.device).PackedLinear(self.weight, self.bias)
 
 
 def _affine(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -66,10 +63,6 @@ class Dense(nn.Module):
         self.norm: nn.Module = nn.BatchNorm1d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.inner(features).float() if self.linear.packed else self.inner(features)
-
-    def inner(self, features: Tensor) -> Tensor:
-        """`forward` in whatever precision is fastest, for another layer to read."""
         if self.linear.packed:
             return self.linear.packed(features, relu=True)
         return self._frozen(features).relu_() if self._is_frozen() else self.activate(self.linear(features))
@@ -80,8 +73,6 @@ class Dense(nn.Module):
 
     def pooled(self, features: Tensor) -> Tensor:
         """The layer on [..., k, inputs], then the maximum over k."""
-        if self.linear.packed:  # numbers that are not negative are in the order of their bits, which compare faster
-            return self.inner(features).view(torch.int16).amax(-2).view(torch.bfloat16).float()
         if self._is_frozen():
             images = self._frozen(features).flatten(0, -3).unsqueeze(2).permute(0, 3, 1, 2)  # pooling beats `max`
             return F.max_pool2d(images, (features.shape[-2], 1)).view(*features.shape[:-2], -1).relu()
@@ -123,8 +114,8 @@ def fold_norms(network: nn.Module) -> None:
 
 
 def pack_for_cpu(network: nn.Module) -> None:
-    """Give the wide layers of a network whose norms are folded bfloat16 weights, on a CPU that is faster with those."""
+    """Give a network whose norms are folded the kernels of a CPU that has bfloat16 instructions, if this is one."""
     if kernels("dense", torch.device("cpu")).HAS_BFLOAT16:
-        for layer in network.modules():
+        for layer in reversed(list(network.modules())):  # inner ones first
             if callable(pack := getattr(layer, "pack", None)):
                 pack()

@@ -1,5 +1,6 @@
 """The PointNet++ backbone and the voting module (Section III-B)."""
 
+from collections.abc import Callable
 from typing import cast
 
 import torch
@@ -9,6 +10,7 @@ from torch.nn import functional as F
 from pointscene_core.models.layers.batch import take
 from pointscene_core.models.layers.dense import Dense, Linear, dense_stack
 from pointscene_core.models.pq.config import Abstraction, PQConfig
+from pointscene_core.ops.backend import kernels
 from pointscene_core.ops.points import ball_query, farthest_points, group, interpolate
 
 CPU_CENTRES = 256  # at a time, so that their neighbours' features stay in the cache
@@ -16,6 +18,8 @@ CPU_CENTRES = 256  # at a time, so that their neighbours' features stay in the c
 
 class SetAbstraction(nn.Module):
     """A small PointNet over each centre's neighbours."""
+
+    packed: Callable[..., Tensor] | None = None
 
     def __init__(self, layer: Abstraction, channels: int, heights: bool) -> None:
         super().__init__()
@@ -26,6 +30,8 @@ class SetAbstraction(nn.Module):
     def forward(self, xyz: Tensor, features: Tensor | None, centres: Tensor) -> Tensor:
         """`xyz` [B, N, 3], `features` [B, N, C] and `centres` [B, M, 3] give [B, M, width]."""
         index = ball_query(xyz.detach(), centres.detach(), self.layer.radius, self.layer.neighbours)
+        if self.packed:
+            return self.packed(xyz, features, centres, index)
         weight = self.first.linear.weight
         if features is not None:  # the first layer is linear, so features pass it once each, before grouping
             features = F.linear(features, weight[:, self.geometry :].contiguous())
@@ -33,6 +39,13 @@ class SetAbstraction(nn.Module):
         parts = zip(*(t.split(self.layer.centres if whole else CPU_CENTRES, 1) for t in (centres, index)), strict=True)
         pooled = [self._pool(xyz, features, *part) for part in parts]
         return pooled[0] if whole else torch.cat(pooled, 1)
+
+    def pack(self) -> None:
+        """See `pack_for_cpu`."""
+        first, rest = self.first.linear, [cast(Dense, layer).linear.packed for layer in self.rest]
+        fused = kernels("abstraction", first.weight.device).PackedAbstraction
+        if fused.suits(*rest):
+            self.packed = fused(first.weight, first.bias, self.geometry, self.layer.radius, *rest)
 
     def _pool(self, xyz: Tensor, projected: Tensor | None, centres: Tensor, index: Tensor) -> Tensor:
         neighbours, first = group(xyz, index), self.first.linear
@@ -43,7 +56,7 @@ class SetAbstraction(nn.Module):
         mixed = self.first.activate(mixed if projected is None else mixed.add_(group(projected, index)))
         *middle, last = self.rest
         for layer in middle:
-            mixed = cast(Dense, layer).inner(mixed)
+            mixed = layer(mixed)
         return cast(Dense, last).pooled(mixed)
 
 

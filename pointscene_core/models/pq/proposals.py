@@ -13,7 +13,7 @@ from pointscene_core.models.pq.config import Abstraction, PQConfig
 from pointscene_core.ops.points import farthest_points
 
 CLUSTER_RADIUS, CLUSTER_VOTES = 0.3, 16  # metres, and how many votes within them make a proposal: VoteNet's
-OBJECT_GAP, QUAD_GAP = 0.1, 0.3  # metres between proposals, from which more would only repeat them
+OBJECT_GAP, QUAD_GAP = 0.12, 0.3  # metres between proposals, from which more would only repeat them
 HEIGHT_SHARE = 0.15  # quads spread over the floor plan more than over height, so that short walls get proposals too
 
 

@@ -1,6 +1,4 @@
-"""Work on queries' masks, on the CPU. A mask holds a few keys in a hundred, and only those are visited."""
-
-from functools import partial
+"""Work on queries' masks, on the CPU. Their plain twins are in `models/doctr`."""
 
 import numpy as np
 import torch
@@ -8,21 +6,35 @@ from numba import njit
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pointscene_core.ops.cpu.threads import in_parallel
-from pointscene_core.ops.cpu.vectors import LANES, add_scaled, dot
+from pointscene_core.ops.cpu.tiles import TILE_ROWS, add_products, same_rows, scratch, widened
 
-_NEGLIGIBLE = np.float32(16)  # under the highest logit: such a key weighs a ten-millionth
+_LOW_BITS = 0xFFFFFFFF
 
 
-def attend_within(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor) -> Tensor:
-    """Scaled dot-product attention on [B, heads, n, width], over the keys that are `allowed` [B, Q, K]."""
-    width = queries.shape[-1]
-    filled = (pad(t, (0, -width % LANES)) if width % LANES else t for t in (queries * width**-0.5, keys, values))
-    q, k, v = (t.transpose(1, 2).float().contiguous().numpy() for t in filled)
-    found = torch.zeros(q.shape)
-    for room in zip(q, k, v, allowed.contiguous().numpy(), found.numpy(), strict=True):
-        in_parallel(partial(_attend, *room), q.shape[1], least=32)
-    return found[..., :width].transpose(1, 2)
+def attended(logits: Tensor, valid: Tensor, anchors: Tensor, positions: Tensor, reach: float) -> Tensor:
+    """`KeyLevel.attended`, given the masks' `logits` [B, Q, K]."""
+    allowed = torch.empty(logits.shape, dtype=torch.bool)
+    arrays = (t.contiguous().numpy() for t in (logits, valid, anchors, positions.mT, allowed))
+    for room in zip(*arrays, strict=True):
+        _allow(*room, np.float32(reach**2))
+    return allowed
+
+
+def sums_inside(logits: Tensor, values: Tensor) -> Tensor:
+    """The sums [B, Q, C] of the keys' `values` [B, K, C] where `logits` [B, Q, K] are positive."""
+    sums = torch.zeros(*logits.shape[:2], values.shape[2])
+    for room in zip(*(t.contiguous().numpy() for t in (logits, values.mT, sums)), strict=True):
+        _add_inside(*room)
+    return sums
+
+
+def best_claims(features: Tensor, weights: Tensor, scores: Tensor, most: float) -> tuple[Tensor, Tensor]:
+    """For each site's `features` [n, M], the greatest positive product of a mask's logit, up to `most`, with its score
+    [Q], or 0; and which of the masks of `weights` [Q, M] that is."""
+    matrix, claims = widened(weights.T).numpy(), torch.empty(len(features), dtype=torch.long)
+    rows, logits = pad(features, (0, 0, 0, TILE_ROWS)).numpy(), scratch(TILE_ROWS, matrix.shape[1])
+    _claim(rows, matrix, scores.contiguous().numpy(), np.float32(most), logits, same_rows(TILE_ROWS), claims.numpy())
+    return (claims >> 32).int().view(torch.float32), _LOW_BITS - (claims & _LOW_BITS)
 
 
 def occupancy(boxes: Tensor, positions: Tensor, inside: Tensor, cells: tuple[int, int, int]) -> Tensor:
@@ -34,39 +46,45 @@ def occupancy(boxes: Tensor, positions: Tensor, inside: Tensor, cells: tuple[int
     return filled.flatten(2)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _attend(
-    queries: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
-    allowed: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
+@njit(cache=True, nogil=True)
+def _allow(
+    logits: np.ndarray, valid: np.ndarray, anchors: np.ndarray, places: np.ndarray, allowed: np.ndarray, limit: float
 ) -> None:
-    """The first three and `out`, which starts as zeros, are [n, heads, width]. `queries` are scaled already."""
-    count, heads, width = keys.shape
-    rows, logits = np.empty(count + 1, np.int64), np.empty(count, np.float32)
-    for query in range(start, stop):
-        used = 0
-        for key in range(count):
-            rows[used] = key * heads * width
-            used += allowed[query, key]
-        for head in range(heads):
-            own, highest, total = (query * heads + head) * width, np.float32(-np.inf), np.float32(0)
-            for n in range(used):
-                logit = np.float32(0)
-                for lane in range(0, width, LANES):
-                    logit += dot(queries, own + lane, keys, rows[n] + head * width + lane)
-                logits[n], highest = logit, max(highest, logit)
-            for n in range(used):
-                if logits[n] > highest - _NEGLIGIBLE:
-                    weight = np.exp(logits[n] - highest)
-                    total += weight
-                    for lane in range(0, width, LANES):
-                        add_scaled(out, own + lane, values, rows[n] + head * width + lane, weight)
-            for channel in range(width):
-                out[query, head, channel] /= max(total, np.float32(1))
+    for query in range(len(logits)):
+        x, y, z, found = anchors[query, 0], anchors[query, 1], anchors[query, 2], False
+        for key in range(len(valid)):
+            dx, dy, dz = places[0, key] - x, places[1, key] - y, places[2, key] - z
+            allowed[query, key] = valid[key] & ((logits[query, key] >= 0) | (dx * dx + dy * dy + dz * dz < limit))
+            found |= allowed[query, key]
+        for key in range(0 if found else len(valid)):
+            allowed[query, key] = valid[key]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _add_inside(logits: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for query in range(len(logits)):
+        for channel in range(len(values)):
+            total = np.float32(0)
+            for key in range(logits.shape[1]):
+                total += values[channel, key] * np.float32(logits[query, key] > 0)
+            sums[query, channel] = total
+
+
+@njit(cache=True, nogil=True)
+def _claim(
+    features: np.ndarray, matrix: np.ndarray, scores: np.ndarray, most: np.float32, logits: np.ndarray,
+    pairs: np.ndarray, claims: np.ndarray,
+) -> None:  # fmt: skip
+    """A claim's bits and its query share one int64, as in `points.py`."""
+    for top in range(0, len(claims), TILE_ROWS):
+        logits[:] = 0
+        add_products(logits, features[top:], matrix, pairs, TILE_ROWS)
+        for row in range(min(TILE_ROWS, len(claims) - top)):
+            best = _LOW_BITS
+            for query in range(len(scores)):
+                claim = np.float32(scores[query] * (logits[row, query] if logits[row, query] < most else most))
+                best = max(best, np.int64(claim.view(np.int32)) << 32 | _LOW_BITS - query)
+            claims[top + row] = best
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

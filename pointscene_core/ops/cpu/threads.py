@@ -1,11 +1,14 @@
 """Sharing rows among threads. The kernels release the GIL; Numba's own pool cannot be entered by two callers."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from typing import TypeVar
 
 import torch
+
+T = TypeVar("T")
 
 
 def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -> None:
@@ -15,6 +18,19 @@ def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -
     work(0, rows // shares)
     for other in others:
         other.result()
+
+
+def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of `calls`, each run with an equal share of PyTorch's threads, if there is one for each.
+
+    Most of a network's steps are too short to share out, so two networks use two cores better like this than in turn.
+    """
+    threads = torch.get_num_threads()
+    if not 1 < len(calls) <= threads:
+        return [call() for call in calls]
+    running = [_lane(lane, threads // len(calls)).submit(call) for lane, call in enumerate(calls)]
+    wait(running)
+    return [each.result() for each in running]
 
 
 def for_each_room(kernel: Callable[..., None], *tensors: torch.Tensor) -> None:
@@ -33,4 +49,15 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "pointscene-ops")
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the pool's threads
+@cache
+def _lane(number: int, threads: int) -> ThreadPoolExecutor:
+    """A thread in which PyTorch uses that many. Its setting is each thread's own, but also the default of new ones."""
+    lane, usual = ThreadPoolExecutor(1, f"pointscene-lane-{number}"), torch.get_num_threads()
+    lane.submit(torch.get_num_threads).result()  # a thread takes the default at its first use, over any setting
+    lane.submit(torch.set_num_threads, threads).result()
+    torch.set_num_threads(usual)
+    return lane
+
+
+for _threads in (_pool, _lane):  # a child has none of them
+    os.register_at_fork(after_in_child=_threads.cache_clear)
