@@ -21,9 +21,11 @@ from pointscene_core.models.detections import Detections, Detector, Mesher
 from pointscene_core.models.devices import choose_device, memory_guard
 from pointscene_core.models.loading import load_networks
 from pointscene_core.models.views import VIEWS
+from pointscene_core.ops.backend import cloud_kernels
 from pointscene_core.options import MIN_SCORE, QUALITIES, Robot, Units
 from pointscene_core.prepare.level.levelling import level
 from pointscene_core.prepare.level.storeys import flat_storey
+from pointscene_core.prepare.offload import Kernels, offloading
 from pointscene_core.prepare.surface import surface
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
 from pointscene_core.prepare.tiling import Cut, tile
@@ -73,7 +75,7 @@ class SceneParser:
                     "train both on one data set, or choose one with ",
                     Setting("model"),
                 )
-        self._in_flight = threading.Lock()
+        self._in_flight, self._kernels = threading.Lock(), cloud_kernels(self.device, ops)
 
     def parse(
         self,
@@ -91,7 +93,7 @@ class SceneParser:
         "auto" or an axis such as "z" or "-y", right to within 30 degrees. An unusable cloud raises `InputError`. One
         that shows no room, or would give a wrong scene, gives an empty one with `report.why_empty`.
         """
-        networks, stage = self.networks(), Stages(self.device)
+        networks, stage = self.networks(), self.stages()
         try:
             with stage("surface"):
                 cloud = surface(points, colors, distances, units)
@@ -121,6 +123,10 @@ class SceneParser:
         """The networks, ready for one cloud."""
         return Networks(self.detectors, self._in_flight, self._views)
 
+    def stages(self) -> "Stages":
+        """The stages' clock, ready for one cloud."""
+        return Stages(self.device, self._kernels)
+
     def warm_up(self) -> Scene:
         """Compile and load every kernel now, so that no later cloud waits for one. Returns a practice scene."""
         eager, room = copy(self), _practice_room()
@@ -144,17 +150,17 @@ def detect(
 
 
 class Stages:
-    """Times the stages of one parse, and turns running out of memory in any of them into an `InputError`."""
+    """Times the stages of one parse, lends them a GPU's `kernels`, and turns lack of memory into an `InputError`."""
 
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, device: torch.device, kernels: Kernels | None) -> None:
+        self._device, self._kernels = device, kernels
         self._seconds: dict[str, float] = {}
 
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
         try:
-            with memory_guard(self._device, "this cloud"):
+            with memory_guard(self._device, "this cloud"), offloading(self._kernels):
                 yield
         finally:
             self._seconds[name] = time.perf_counter() - start

@@ -17,12 +17,11 @@ from pointscene_core.models.detecting import Networks
 from pointscene_core.models.views import VIEWS
 from pointscene_core.options import Units, fixed_scale
 from pointscene_core.parser import SceneParser, Stages
-from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.storeys import Storey
-from pointscene_core.prepare.surface import Surface, surface
+from pointscene_core.prepare.surface import Surface, finite_surface, sifted
 from pointscene_core.prepare.tiling import OVERLAP
 from pointscene_core.scene import Change, Scene
-from pointscene_core.tracking.current_map import RIM, CurrentMap
+from pointscene_core.tracking.current_map import MOST, RIM, CurrentMap
 from pointscene_core.tracking.hazards import update_hazards
 from pointscene_core.tracking.judging import Look
 from pointscene_core.tracking.previous import continue_scene, levelled
@@ -96,15 +95,14 @@ class SceneStream:
             if self.is_rewound(stamp):
                 self.reset()
             self._stamp = max(stamp, self._stamp)
-        parser, networks, stage = self.parser, self.parser.networks(), Stages(self.parser.device)
+        parser, networks, stage = self.parser, self.parser.networks(), self.parser.stages()
         last, self._settings = self._settings, ()
         try:
             with stage("surface"):
-                cloud = _detached(surface(points, colors, distances, units), points)
+                cloud = _detached(finite_surface(points, colors, distances, units), points)
             with stage("level"):
-                building = self._frame.level(cloud, up, parser.robot, networks.judge)
-                settings = building.frame, parser.robot, parser.min_score, cloud.colors is None
-                current, window = self._take(building, settings == last)
+                settings = up, cloud.scale, parser.robot, parser.min_score, cloud.colors is None
+                current, window = self._take(self._map_of(cloud, up, networks, settings == last), settings == last)
         except NoRoomError as reason:  # not a map at all, so it says nothing about the tracks
             return stage.signed(withheld(reason, up, units))
         with stage("tile"):
@@ -127,7 +125,7 @@ class SceneStream:
         """
         if not self._settings or (current := self._map) is None:
             return None
-        networks, stage, look = self.parser.networks(), Stages(self.parser.device), None
+        networks, stage, look = self.parser.networks(), self.parser.stages(), None
         with stage("detect"):
             if self.is_behind:
                 look = self._detect(current, networks, EVERYWHERE, near, seconds, [])
@@ -150,9 +148,18 @@ class SceneStream:
             return self._previous
         return self.tracker.remembered(self._scene, self._map.to_level.inverse())
 
-    def _take(self, building: Building, is_comparable: bool) -> tuple[CurrentMap, Window | None]:
-        """Make `building` the current map. Also returns the window outside of which it is the last one, if any."""
-        last, current = self._map, CurrentMap(building)
+    def _map_of(self, cloud: Surface, up: str, networks: Networks, is_comparable: bool) -> CurrentMap:
+        """The stage `level`. In a building, a slight change is taken as it comes, in the last map's frame."""
+        if self._map and is_comparable and len(self._tiles) > 1:
+            current = self._map.followed_by(cloud, self.parser.robot.step_height)
+            if not current.needs_checking:
+                return current
+            cloud = current.building.cloud
+        return CurrentMap(self._frame.level(sifted(cloud), up, self.parser.robot, networks.judge))
+
+    def _take(self, current: CurrentMap, is_comparable: bool) -> tuple[CurrentMap, Window | None]:
+        """Make `current` the map. Also returns the window outside of which it is the last one, if any."""
+        last = self._map
         if last and last.to_level is not current.to_level:
             change = current.change_from(last)
             self.tracker.move(change)
@@ -160,6 +167,7 @@ class SceneStream:
         if self._previous:
             self.tracker.recall(levelled(self._previous, current.to_level))
         self._map, self._previous = current, None
+        is_comparable &= last is not None and last.to_level is current.to_level
         changed = current.difference_from(last) if last and is_comparable else EVERYWHERE
         if changed is None:
             return current, None
@@ -172,7 +180,7 @@ class SceneStream:
         """A window that holds all that a change in `changed` bears on, and has a ground of its own that is right."""
         parts = self.tracker.around(changed.grown(FRINGE)).grown(OVERLAP)
         window = Window.around(np.concatenate([parts.bounds, self._tiles.window_for(changed).bounds]))
-        if window == EVERYWHERE or current.share_in(window) > 0.5:
+        if window == EVERYWHERE or current.share_in(window) > MOST:
             return EVERYWHERE
         return window if is_same_ground(self._scene, current.storeys(window), window, current.to_level) else EVERYWHERE
 

@@ -1,4 +1,4 @@
-"""Fit the table of `pointscene_core/cloud/upright.py` to simulated rooms, and print it."""
+"""Fit the table of `pointscene_core/prepare/level/upright.py` to simulated rooms, and print it."""
 
 import argparse
 from collections.abc import Callable

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
 import torch
 
@@ -55,6 +56,12 @@ def infers_on_cpu(features: torch.Tensor) -> bool:
 def prefers_bfloat16(device: torch.device) -> bool:
     """Whether training on `device` is faster in mixed precision."""
     return device.type == "cuda" or (family(device) == "cpu" and kernels("dense", device).HAS_BFLOAT16)
+
+
+def cloud_kernels(device: torch.device, backend: str) -> Any:
+    """A GPU's kernels for the passes over whole clouds; None where the host's own are to run."""
+    with use_backend(backend):
+        return kernels("clouds", device).CloudKernels(device) if family(device) == "gpu" else None
 
 
 def kernels(module: str, device: torch.device) -> ModuleType:

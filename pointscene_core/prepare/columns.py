@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from pointscene_core.prepare.offload import kernels_for
+
 CELL = 0.05  # metres
 LAYER = 0.1  # metres of height for each bit; layer 0 is centred on the floor
 TOP_LAYER = 61  # also stands for everything above it
@@ -41,7 +43,12 @@ def build_columns(points: np.ndarray) -> Columns:
     low_x, low_y, high_x, high_y = _extent(points) if len(points) else (0.0, 0.0, 0.0, 0.0)
     # Offset so that neither round coordinates nor voxel centres fall on the edges of cells.
     x, y = (np.floor(low_x / side - 0.5) * side + CELL / 4, np.floor(low_y / side - 0.5) * side + CELL / 4)
-    blocks = np.zeros((int((high_y - y) / side) + 2, int((high_x - x) / side) + 2), np.int32)
+    shape = int((high_y - y) / side) + 2, int((high_x - x) / side) + 2
+    if kernels := kernels_for(points):
+        found = kernels.columns(points, (x, y, 1 / CELL, 1 / LAYER), shape, BLOCK, TOP_LAYER, ABOVE_FLOOR)
+        blocks, layers, stats, starts, members = found
+        return Columns(x, y, blocks, layers, stats, np.zeros(len(layers), bool), starts, members, points)
+    blocks = np.zeros(shape, np.int32)
     cell_of, sizes = np.empty(len(points), np.int64), np.zeros(min(len(points), blocks.size) + 1, np.int64)
     count = _number_cells(points, x, y, blocks, cell_of, sizes)
     cells = count * BLOCK * BLOCK

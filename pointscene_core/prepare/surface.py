@@ -1,6 +1,6 @@
 """The stage `surface`: from what the caller holds to finite points that lie on surfaces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,15 +33,28 @@ class Surface:
     has_scale: bool = True
     voxel: float = 0.0
 
+    def take(self, rows: np.ndarray) -> "Surface":
+        colors = None if self.colors is None else self.colors.take(rows, 0)
+        return replace(self, points=self.points.take(rows, 0), colors=colors)
+
 
 def surface(points: Any, colors: Any = None, distances: Any = None, units: Units = "m") -> Surface:
     """The surface in the arguments of `SceneParser.parse`, without invalid points and floating noise."""
+    return sifted(finite_surface(points, colors, distances, units))
+
+
+def finite_surface(points: Any, colors: Any = None, distances: Any = None, units: Units = "m") -> Surface:
+    """The first half of `surface`: all valid points, with nothing known of their voxels."""
     scale, cloud = metres_per_unit(units), as_cloud(points, colors, distances)
     if units != AUTO:
         check_precision(cloud.points, scale)
     cloud = surface_points(cloud)
-    points, colors = cloud.points, cloud.colors
-    scale = _rough_scale(points) if units == AUTO else scale
+    return Surface(cloud.points, cloud.colors, _rough_scale(cloud.points) if units == AUTO else scale, units != AUTO)
+
+
+def sifted(cloud: Surface) -> Surface:
+    """The second half: `cloud` without floating noise, and with the size of its voxels."""
+    points, colors, scale = cloud.points, cloud.colors, cloud.scale
     if (dust := find_dust(points, scale)) is not None:
         points, colors = points[~dust], colors if colors is None else colors[~dust]
     voxel, layers = find_lattice(points)
@@ -51,7 +64,7 @@ def surface(points: Any, colors: Any = None, distances: Any = None, units: Units
             "they look like a TSDF's, so name the field of their signed distances with ",
             Setting("distance_field"),
         )
-    return Surface(points, colors, scale, units != AUTO, voxel)
+    return Surface(points, colors, scale, cloud.has_scale, voxel)
 
 
 def _rough_scale(points: np.ndarray) -> float:

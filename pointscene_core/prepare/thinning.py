@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from pointscene_core.geometry.points import move_point
+from pointscene_core.prepare.offload import kernels_for
 
 POINT_SPACING = 0.04  # metres: networks are given one point per voxel of this size
 # Voxel faces sit this far, in voxels, below the multiples of the spacing. It is near a half, so that a floor at z = 0
@@ -28,7 +29,10 @@ def thin_moved(
     """As `thin`, in float64, for the points that the affine `matrix` [3, 4] brings between two `heights` and within
     `reach` of the origin along x and y. The voxel of any other point is -1."""
     wide, entries = np.require(points, np.float64, ["C", "W"]), tuple(matrix.ravel().tolist())
-    voxel_of_point, count = _number_voxels(_keys(wide, entries, 1.0 / spacing, *map(float, (*heights, reach))))
+    limits = tuple(map(float, (*heights, reach)))
+    if kernels := kernels_for(wide):
+        return kernels.voxels(wide, matrix, 1.0 / spacing, GRID_PHASE, limits)
+    voxel_of_point, count = _number_voxels(_keys(wide, entries, 1.0 / spacing, *limits))
     return _centroids(wide, entries, voxel_of_point, count), voxel_of_point
 
 

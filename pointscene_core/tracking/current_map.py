@@ -7,25 +7,54 @@ import numpy as np
 
 from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.ops.cpu.threads import side_by_side
 from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.storeys import Storey
+from pointscene_core.prepare.surface import Surface
+from pointscene_core.tracking.difference import novel, strangers
 from pointscene_core.tracking.jump import fit_motion
-from pointscene_core.tracking.window import EVERYWHERE, Window, differing, fingerprint
+from pointscene_core.tracking.window import EVERYWHERE, Window, differing, fingerprint, turnover
 
 RIM = 0.3  # metres inside a window's sides in which its ground and its parts are not trusted
+MOST = 0.5  # the share of a map from which all of it is worked on
+_TREMBLE = 0.015  # metres along each axis, or half of the robot's step: a point that near to an old one is not new
+_SLIGHT_SHARE, _SLIGHT_AREA = 0.1, 6.0  # of a map, and square metres of surface, whose change cannot alter its frame
 
 
 class CurrentMap:
-    """`building` is the whole map. It must not share its points with the caller, who may change them."""
+    """`building` is the whole map. It must not share its points with the caller, who may change them.
+
+    `edited` is about how many square metres of surface have come or gone since its frame was last checked.
+    """
 
     def __init__(self, building: Building) -> None:
-        self.building, self.to_level = building, building.frame.to_level
+        self.building, self.to_level, self.edited = building, building.frame.to_level, 0.0
         self._fingerprint = fingerprint(building.cloud.points, building.cloud.colors, self.to_level)
         self._cut: tuple[Window, list[Storey]] | None = None
 
     def level(self, position: Any) -> np.ndarray | None:
         """A `position` [3] of the caller's, or None, in the level frame."""
         return None if position is None else self.to_level.apply(np.asarray(position, np.float64))
+
+    def followed_by(self, cloud: Surface, step_height: float) -> "CurrentMap":
+        """The map of the next `cloud` in this one's frame. Where its points have only trembled, it keeps the old."""
+        old = self.building.cloud
+        after = CurrentMap(replace(self.building, cloud=replace(cloud, voxel=old.voxel)))
+        if (changed := after.difference_from(self)) and max(m.share_in(changed) for m in (self, after)) > MOST:
+            if not (changed := self._real_change(cloud.points, min(_TREMBLE, step_height / 2))):
+                return self
+            if max(m.share_in(changed) for m in (self, after)) <= MOST:
+                kept = old.take(np.flatnonzero(~changed.holds(old.points, self.to_level)))
+                after = CurrentMap(replace(self.building, cloud=_joined(kept, after._within(changed))))
+        area = turnover(self._fingerprint, after._fingerprint) * self.building.frame.area / len(old.points)
+        is_slight = not changed or after.share_in(changed) < _SLIGHT_SHARE
+        after.edited = self.edited + area if is_slight else np.inf
+        return after
+
+    @property
+    def needs_checking(self) -> bool:
+        """Whether so much has changed that it may have another frame, or floating noise."""
+        return self.edited > _SLIGHT_AREA
 
     def difference_from(self, last: "CurrentMap") -> Window | None:
         """The window outside of which two maps in one frame have the very same points; None if they have everywhere."""
@@ -47,9 +76,24 @@ class CurrentMap:
         if window == EVERYWHERE:
             return self.building.storeys
         if self._cut is None or self._cut[0] != window:
-            cloud = self.building.cloud
-            rows = np.flatnonzero(window.holds(cloud.points, self.to_level))
-            colors = None if cloud.colors is None else cloud.colors.take(rows, 0)
-            part = replace(self.building, cloud=replace(cloud, points=cloud.points.take(rows, 0), colors=colors))
-            self._cut = window, part.storeys if len(rows) else []
+            part = replace(self.building, cloud=self._within(window))
+            self._cut = window, part.storeys if len(part.cloud.points) else []
         return self._cut[1]
+
+    def _within(self, window: Window) -> Surface:
+        return self.building.cloud.take(np.flatnonzero(window.holds(self.building.cloud.points, self.to_level)))
+
+    def _real_change(self, points: np.ndarray, tremble: float) -> Window | None:
+        """Around every one of `points` that is new by more than `tremble` metres, and every thing that they lack."""
+        old, scale = self.building.cloud.points, self.to_level.scale
+        gained, lost = side_by_side(
+            [lambda: points[strangers(points, old, tremble / scale)], lambda: novel(old, points, scale)]
+        )
+        places = self.to_level.apply(np.concatenate([gained, lost]))[:, :2]
+        return Window.around(np.tile(places, 2)).grown(RIM) if len(places) else None
+
+
+def _joined(first: Surface, second: Surface) -> Surface:
+    colors = [cloud.colors for cloud in (first, second) if cloud.colors is not None]
+    points = np.concatenate([first.points, second.points])
+    return replace(first, points=points, colors=np.concatenate(colors) if colors else None)

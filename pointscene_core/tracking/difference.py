@@ -1,4 +1,8 @@
-"""How two samples of the same surfaces differ, apart from noise. Points are [N, 3], z up, in metres."""
+"""How two samples of the same surfaces differ, apart from noise. Points are [N, 3], in metres.
+
+Occupied voxels are kept as bits, in bricks of 8 x 8 x 8: a word for each layer, a byte for each row. A hash table
+holds each brick's key and number. Brick 0 stays empty, and stands for all gaps.
+"""
 
 import numpy as np
 from numba import njit
@@ -7,31 +11,27 @@ from pointscene_core.prepare.thinning import POINT_SPACING, thin
 
 VOXEL = 0.05  # metres: a point with no other in its voxel or the 26 around it is not noise
 _CLUMP, _CLUMP_POINTS = 0.3, 8  # metres, and the points in a cube of that side that are more than strays
-_MOST_WORDS = 1 << 21  # of a grid of bits; a larger place is halved
-_LAYERS = 62  # to a word, which also holds the layer under them and the one over them
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_AXIS_MASK = (1 << 21) - 1
 
 
-def strangers(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Which `points` have none of `others` near them: any within one `VOXEL` along each axis counts, none past two."""
+def strangers(points: np.ndarray, others: np.ndarray, voxel: float = VOXEL) -> np.ndarray:
+    """Which `points` have none of `others` near them: any within one `voxel` along each axis counts, none past two."""
     if not len(points) or not len(others):
         return np.ones(len(points), bool)
     points, others = (np.require(each, np.float64, ["C", "W"]) for each in (points, others))
-    low, high = _voxel_range(points)
-    shape = (high - low + 1) // (1, 1, _LAYERS) + (2, 2, 1)
-    if shape.prod() <= _MOST_WORDS:
-        return _unmarked(points, others, low - 1, *shape.tolist())
-    axis = shape.argmax()
-    middle, found = (low[axis] + high[axis] + 1) / 2 * VOXEL, np.empty(len(points), bool)
-    first = points[:, axis] < middle
-    found[first] = strangers(points[first], others[others[:, axis] < middle + 2 * VOXEL])
-    found[~first] = strangers(points[~first], others[others[:, axis] > middle - 2 * VOXEL])
-    return found
+    room = len(others) // 8 + 64
+    while True:
+        table, bricks = np.zeros((1 << (2 * room).bit_length(), 2), np.int64), np.zeros((room + 1, 8), np.int64)
+        if _mark(others, 1 / voxel, table, bricks):
+            return _unmarked(points, 1 / voxel, table, bricks)
+        room *= 4
 
 
-def novel(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The `strangers` among `points` that come in clumps, as a thing's do."""
-    found = points.compress(strangers(points, others), 0)
-    clump = thin(found, _CLUMP)[1]
+def novel(points: np.ndarray, others: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """The `strangers` among `points` that come in clumps, as a thing's do. A unit is `scale` metres."""
+    found = points.compress(strangers(points, others, VOXEL / scale), 0)
+    clump = thin(found, _CLUMP / scale)[1]
     return found[np.bincount(clump)[clump] >= _CLUMP_POINTS]
 
 
@@ -50,42 +50,52 @@ def carried(values: np.ndarray, before: np.ndarray, points: np.ndarray, missing:
     return found
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _voxel_range(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    x0, y0, z0 = x1, y1, z1 = points[0, 0], points[0, 1], points[0, 2]
+@njit(cache=True, nogil=True, inline="always")
+def _voxel(points: np.ndarray, row: int, per_unit: float) -> tuple[int, int, int]:
+    x, y, z = points[row, 0] * per_unit, points[row, 1] * per_unit, points[row, 2] * per_unit
+    return int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _find(table: np.ndarray, i: int, j: int, k: int) -> tuple[np.uint64, int]:
+    """The slot and the key of the brick that holds a voxel. A brick that is not there has a free slot."""
+    key, last = (i >> 3 & _AXIS_MASK) << 42 | (j >> 3 & _AXIS_MASK) << 21 | k >> 3 & _AXIS_MASK, len(table) - 1
+    slot = (np.uint64(key) * _GOLDEN >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)
+    while table[slot, 0] != key and table[slot, 1]:
+        slot = slot + np.uint64(1) & np.uint64(last)
+    return slot, key
+
+
+@njit(cache=True, nogil=True)
+def _mark(points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np.ndarray) -> bool:
+    """Returns whether there were bricks enough."""
+    used = 0
     for row in range(len(points)):
-        x, y, z = points[row, 0], points[row, 1], points[row, 2]
-        x0, y0, z0, x1, y1, z1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y), max(z1, z)
-    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
-    low[0], low[1], low[2] = _voxel(x0), _voxel(y0), _voxel(z0)
-    high[0], high[1], high[2] = _voxel(x1), _voxel(y1), _voxel(z1)
-    return low, high
+        i, j, k = _voxel(points, row, per_unit)
+        slot, key = _find(table, i, j, k)
+        if not table[slot, 1]:
+            used += 1
+            if used == len(bricks):
+                return False
+            table[slot, 0], table[slot, 1] = key, used
+        bricks[table[slot, 1], k & 7] |= 1 << 8 * (j & 7) + (i & 7)
+    return True
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _voxel(coordinate: float) -> int:
-    return int(np.floor(coordinate * (1 / VOXEL)))
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _unmarked(points: np.ndarray, others: np.ndarray, low: np.ndarray, wide: int, deep: int, high: int) -> np.ndarray:
-    """Columns of bits from the voxel `low`, which is one short of the lowest of `points`."""
-    marks, x, y, z = np.zeros((high, wide, deep), np.int64), low[0], low[1], low[2]
-    for row in range(len(others)):
-        i, j, k = _voxel(others[row, 0]) - x, _voxel(others[row, 1]) - y, _voxel(others[row, 2]) - z
-        if 0 <= i < wide and 0 <= j < deep and k >= 0:
-            word, bit = k // _LAYERS, k % _LAYERS
-            if word < high:
-                marks[word, i, j] |= 1 << bit
-            if bit < 2 and 0 < word <= high:
-                marks[word - 1, i, j] |= 1 << (bit + _LAYERS)
+@njit(cache=True, nogil=True)
+def _unmarked(points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np.ndarray) -> np.ndarray:
     found = np.empty(len(points), np.bool_)
     for row in range(len(points)):
-        i, j, k = _voxel(points[row, 0]) - x, _voxel(points[row, 1]) - y, _voxel(points[row, 2]) - z - 1
-        word, three = k // _LAYERS, 7 << (k % _LAYERS)
-        near = marks[word, i, j]
-        if not near & three:
-            for across in range(i - 1, i + 2):
-                near |= marks[word, across, j - 1] | marks[word, across, j] | marks[word, across, j + 1]
-        found[row] = not near & three
+        i, j, k = _voxel(points, row, per_unit)
+        brick, layer = table[_find(table, i, j, k)[0], 1], k & 7
+        three = 7 << (i & 7) >> 1 & 0xFF
+        around = three * 0x010101 << 8 * (j & 7) - 8 if j & 7 else three * 0x0101
+        near = around & (bricks[brick, max(layer - 1, 0)] | bricks[brick, layer] | bricks[brick, min(layer + 1, 7)])
+        for step in range(0 if near else 27):  # the neighbours may lie in other bricks
+            x, y, z = i + step % 3 - 1, j + step // 3 % 3 - 1, k + step // 9 - 1
+            if (x ^ i | y ^ j | z ^ k) >> 3:
+                near = bricks[table[_find(table, x, y, z)[0], 1], z & 7] >> 8 * (y & 7) + (x & 7) & 1
+                if near:
+                    break
+        found[row] = not near
     return found

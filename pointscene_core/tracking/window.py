@@ -58,15 +58,23 @@ EVERYWHERE = Window()
 
 
 def fingerprint(points: np.ndarray, colors: np.ndarray | None, to_level: Similarity) -> np.ndarray:
-    """Checksums [2, strips] of the `points` [N, 3] float64 in each strip across x and y, whatever their order."""
+    """For each strip across x and y, a checksum of its `points` [N, 3] float64 in any order, and their number.
+
+    The result is [2, strips, 2].
+    """
     colors = np.empty((0, 3), np.uint8) if colors is None else np.require(colors, np.uint8, ["C", "W"])
     return _checksums(points, points.view(np.uint64), colors, _entries(to_level))
 
 
 def differing(before: np.ndarray, now: np.ndarray) -> Window | None:
     """The window outside of which the clouds with two fingerprints are identical; None if they are everywhere."""
-    xs, ys = ((np.flatnonzero(row) - _STRIPS // 2) * _STRIP for row in before != now)
+    xs, ys = ((np.flatnonzero(row) - _STRIPS // 2) * _STRIP for row in (before != now).any(-1))
     return Window(xs[0], ys[0], xs[-1] + _STRIP, ys[-1] + _STRIP) if len(xs) and len(ys) else None
+
+
+def turnover(before: np.ndarray, now: np.ndarray) -> int:
+    """At least this many points have come or gone between the clouds with two fingerprints."""
+    return int(np.abs(now[..., 1].astype(np.int64) - before[..., 1].astype(np.int64)).sum(1).max())
 
 
 def _entries(move: Similarity) -> tuple[float, ...]:
@@ -85,7 +93,7 @@ def _inside(points: np.ndarray, matrix: tuple[float, ...], sides: tuple[float, .
 
 @njit(cache=True, nogil=True)
 def _checksums(points: np.ndarray, bits: np.ndarray, colors: np.ndarray, matrix: tuple[float, ...]) -> np.ndarray:
-    sums = np.zeros((2, _STRIPS), np.uint64)
+    sums = np.zeros((2, _STRIPS, 2), np.uint64)
     for row in range(len(points)):
         mixed = _MIXERS[1]
         if len(colors):
@@ -95,6 +103,8 @@ def _checksums(points: np.ndarray, bits: np.ndarray, colors: np.ndarray, matrix:
             mixed ^= mixed >> np.uint64(32)
         mixed *= _MIXERS[1]
         x, y, _ = move_point(matrix, points[row, 0], points[row, 1], points[row, 2])
-        sums[0, int(min(max(x * (1 / _STRIP) + _STRIPS // 2, 0.0), _STRIPS - 1.0))] += mixed
-        sums[1, int(min(max(y * (1 / _STRIP) + _STRIPS // 2, 0.0), _STRIPS - 1.0))] += mixed
+        for axis, along in enumerate((x, y)):
+            strip = int(min(max(along * (1 / _STRIP) + _STRIPS // 2, 0.0), _STRIPS - 1.0))
+            sums[axis, strip, 0] += mixed
+            sums[axis, strip, 1] += np.uint64(1)
     return sums

@@ -21,7 +21,8 @@ def decoded(decoding):
         ious=torch.tensor([0.5, 0.9, 0.8]),
         codes=torch.tensor([[0.0], [1], [2]]).expand(-1, LATENT),
         log_variances=torch.tensor([[1.0], [0.25], [0.01]]).log().expand(-1, LATENT),
-        logits=torch.tensor([[-9.0, 9, 9], [-9, 9, 9], [-9, 0.1, -0.1]]),
+        mask_features=torch.tensor([[-9.0, 9, 9], [-9, 9, 9], [-9, 0.1, -0.1]]),
+        mask_weights=torch.eye(3),
         sites=torch.tensor([0, 1, 2, -1]),
     )
     results = decoding.on_device(queries, torch.from_numpy(POINTS))

@@ -32,6 +32,10 @@ def test_kernels_compile_once_for_all_sizes(capability):
 def call_everything(batch, extra, dtype):
     """Nothing is launched, so the results are never filled in."""
     xyz = torch.rand(batch, 1000 + extra, 3)
+    with mock.patch("pointscene_core.ops.gpu.clouds._numbered", lambda keys: (keys * 0, keys[:0])):
+        clouds, points = backend.cloud_kernels(xyz.device, "auto"), xyz[0].double().numpy()
+        clouds.moments(points, *clouds.voxels(points, torch.eye(3, 4).numpy(), 25.0, 0.5, (0.0, 9.0, 9.0)))
+        clouds.columns(points, (0.0, 0.0, 20.0, 10.0), (2, 2 + extra), 16, 61, ~3)
     for size in 1000, 8000, 40_000:
         farthest_points(torch.rand(batch, size + extra, 3), 256 + extra)
     ball_query(xyz, xyz, 0.2, 32)

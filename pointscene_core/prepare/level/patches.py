@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from pointscene_core.geometry.points import move_points, own_frame, spread_rows
+from pointscene_core.prepare.offload import kernels_for
 from pointscene_core.prepare.thinning import thin
 
 SIZES = (0.3, 0.6, 1.0)  # metres; the larger ones serve coarse voxels and thick surfaces
@@ -55,7 +56,8 @@ def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patche
             if count >= len(points) or np.mean(members >= _FEWEST) > 0.55:
                 break
             count *= 4
-        normals, areas = _fit_planes(sample, centres, voxel_of_point, members)
+        sum_moments = kernels.moments if (kernels := kernels_for(sample)) else _moments
+        normals, areas = _fit_planes(sum_moments(sample, centres, voxel_of_point), members)
         kept = np.flatnonzero(areas > 0.02 * size**2)
         patches = Patches(centres, normals, areas, members).take(kept).turned(matrix[:, :3].T / scale)
         # A handful of a mapper's voxels lies in a plane of its grid, whatever the surface does.
@@ -67,18 +69,21 @@ def find_patches(points: np.ndarray, origin: np.ndarray, scale: float) -> Patche
 
 
 @njit(cache=True, nogil=True)
-def _fit_planes(
-    points: np.ndarray, centres: np.ndarray, voxel_of_point: np.ndarray, members: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each voxel's normal, if it is flat, and the area of the rectangle that has the same covariance."""
+def _moments(points: np.ndarray, centres: np.ndarray, voxel_of_point: np.ndarray) -> np.ndarray:
     moments = np.zeros((len(centres), 3, 3))
     for row in range(len(points)):
         voxel = voxel_of_point[row]
         for i in range(3):
             for j in range(i, 3):
                 moments[voxel, i, j] += (points[row, i] - centres[voxel, i]) * (points[row, j] - centres[voxel, j])
-    normals, areas = np.zeros((len(centres), 3)), np.zeros(len(centres))
-    for voxel in range(len(centres)):
+    return moments
+
+
+@njit(cache=True, nogil=True)
+def _fit_planes(moments: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each voxel's normal, if it is flat, and the area of the rectangle that has the same covariance."""
+    normals, areas = np.zeros((len(moments), 3)), np.zeros(len(moments))
+    for voxel in range(len(moments)):
         m = moments[voxel]
         xx, xy, xz, yy, yz, zz = m[0, 0], m[0, 1], m[0, 2], m[1, 1], m[1, 2], m[2, 2]
         # The adjugate has the same eigenvectors, and the normal is its dominant one.
