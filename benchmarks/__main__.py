@@ -9,6 +9,7 @@ from pointscene_core.models.devices import choose_device
 
 SECTIONS = {
     "parse": inference.parsing,
+    "passes": inference.cloud_passes,
     "papers": inference.papers,
     "unet": inference.sparse_unet,
     "buildings": inference.buildings,

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from benchmarks.clouds import building, rooms, with_voxels
-from benchmarks.timing import Row, against, milliseconds, peers
-from pointscene_core import SceneParser
+from benchmarks.timing import Row, against, milliseconds, peers, product
+from pointscene_core import SceneParser, save_scene
 from pointscene_core.models.doctr import config as doctr_config
 from pointscene_core.models.doctr.backbone import DEPTH, SparseUNet, UNetConfig
 from pointscene_core.models.doctr.detector import DoctrDetector
@@ -21,8 +21,11 @@ from pointscene_core.models.pq import config as pq_config
 from pointscene_core.models.pq.detector import PQDetector
 from pointscene_core.models.pq.network import PQTransformer
 from pointscene_core.models.weights import write_weights
-from pointscene_core.ops.backend import use_backend
+from pointscene_core.ops.backend import cloud_kernels, use_backend
 from pointscene_core.ops.sparse import build_pyramid
+from pointscene_core.prepare.columns import build_columns
+from pointscene_core.prepare.offload import offloading
+from pointscene_core.prepare.thinning import POINT_SPACING, thin
 from pointscene_core.scene import LABELS
 
 PEER_REPEATS = 3
@@ -31,18 +34,16 @@ PEER_REPEATS = 3
 def parsing(device: torch.device) -> Iterator[Row]:
     """From points in host memory to the finished scene."""
     repeats = 101 if device.type == "cuda" else 25
-    if device.type == "cpu":
-        matrix = torch.rand(2048, 2048)
-        products = milliseconds(lambda m: m @ m, [matrix] * 6)
-        yield Row("four float32 2048 x 2048 products", 4 * float(np.median(products)), "ms")
     for model in ("both", "pq"):
         parser = SceneParser(model, device)
         parser.warm_up()
         for points in (20_000, 100_000):
             work, clouds = f"parse {model}, {points:,} points", rooms(points, repeats)
             ours, stages = _stages(parser, clouds)
-            yield Row(work, float(np.median(ours)), "ms", f"99th percentile {np.percentile(ours, 99):.1f}; {stages}")
+            detail = f"{np.median(ours) / product():.2f} products; 99th percentile {np.percentile(ours, 99):.1f}"
+            yield Row(work, float(np.median(ours)), "ms", f"{detail}; {stages}")
         if model == "both":
+            yield _writing(parser, clouds, ours)
             yield Row("peak host memory", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, "GB")
             if device.type == "cuda":
                 yield Row("peak GPU memory reserved", torch.cuda.max_memory_reserved() / 2**30, "GB")
@@ -50,6 +51,19 @@ def parsing(device: torch.device) -> Iterator[Row]:
                 yield against(
                     work, ops, milliseconds(SceneParser(model, device, ops).parse, clouds[:PEER_REPEATS]), ours
                 )
+
+
+def cloud_passes(device: torch.device) -> Iterator[Row]:
+    """The passes over a whole cloud that a GPU takes over, with their round trips."""
+    if not (kernels := cloud_kernels(device, "auto")):
+        return
+    for cloud in rooms(100_000, 1)[0], building(10):
+        points = [cloud.astype(np.float64)] * 11
+        for work, call in (("thinning", partial(thin, spacing=POINT_SPACING)), ("columns", build_columns)):
+            with offloading(kernels):
+                ours = float(np.median(milliseconds(call, points)))
+            host = np.median(milliseconds(call, points))
+            yield Row(f"{work}, {len(cloud):,} points", ours, "ms", f"the host takes {host / ours:.1f}x")
 
 
 def buildings(device: torch.device) -> Iterator[Row]:
@@ -102,6 +116,13 @@ def sparse_unet(device: torch.device) -> Iterator[Row]:
     yield Row(work, float(np.median(ours)), "ms")
     for ops in peers("MinkowskiEngine"):
         yield against(work, ops, milliseconds(partial(run, ops), clouds), ours)
+
+
+def _writing(parser: SceneParser, clouds: list[np.ndarray], parses: np.ndarray) -> Row:
+    scenes = [parser.parse(cloud) for cloud in clouds[:13]]
+    with TemporaryDirectory() as name:
+        taken = float(np.median(milliseconds(lambda scene: save_scene(scene, Path(name, str(id(scene)))), scenes)))
+    return Row("writing a room's files", taken, "ms", f"{taken / np.median(parses):.0%} of its parse")
 
 
 def _stages(parser: SceneParser, clouds: list[np.ndarray]) -> tuple[np.ndarray, str]:

@@ -33,6 +33,11 @@ def milliseconds(call: Callable[[T], object], inputs: Sequence[T]) -> np.ndarray
     return np.array(times[1:])
 
 
+def product() -> float:
+    """The milliseconds of one float32 2048 x 2048 matrix product on the CPU, which makes machines comparable."""
+    return float(np.median(milliseconds(lambda matrix: matrix @ matrix, [torch.rand(2048, 2048)] * 6)))
+
+
 def peers(upstream_package: str) -> list[str]:
     """The back ends to time beside `auto`."""
     return ["reference", *(["upstream"] if installed(upstream_package) else [])]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from pointscene_core.assemble.building import assemble
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.errors import InputError, NoRoomError, Setting
 from pointscene_core.models.detecting import Networks
-from pointscene_core.models.detections import Detections, Detector, Mesher
+from pointscene_core.models.detections import Detector, Mesher
 from pointscene_core.models.devices import choose_device, memory_guard
 from pointscene_core.models.loading import load_networks
 from pointscene_core.models.views import VIEWS
@@ -32,6 +33,7 @@ from pointscene_core.prepare.tiling import Cut, tile
 from pointscene_core.scene import Scene
 
 Progress = Callable[[int, int], None]  # tiles done, tiles in all
+_CPU_TILES = 4  # at most at a time, one on each thread
 
 
 class SceneParser:
@@ -65,6 +67,7 @@ class SceneParser:
         self._views = VIEWS if quality == "high" else 1
         self.device, self.min_score = choose_device(str(device)), min_score
         self.robot = Robot(robot_height, step_height, max_slope)
+        self._at_once = _CPU_TILES if self.device.type == "cpu" and not detectors else 1
         if not detectors:
             detectors, mesher = load_networks(model, Path(weights).expanduser() if weights else None, self.device, ops)
         self.detectors, self.mesher, self.classes = tuple(detectors), mesher, detectors[0].classes
@@ -104,7 +107,7 @@ class SceneParser:
         with stage("tile"):
             cuts = [tile(storey.points) for storey in building.storeys]
         with stage("detect"):
-            tiles = detect(cuts, lambda cut: networks.detect(cut.points), progress)
+            tiles = detect(cuts, networks, progress)
         with stage("assemble"):
             scene = assemble(building.storeys, tiles, self.classes, self.min_score, self.mesher, self.robot)
             scene = answer(scene, building, tiles, self.min_score)
@@ -115,13 +118,13 @@ class SceneParser:
         thinned, voxel_of_point = thin(points, POINT_SPACING)
         storey, networks = flat_storey(thinned.astype(np.float32)), self.networks()
         with memory_guard(self.device, "this cloud"):
-            tiles = detect([tile(storey.points)], lambda cut: networks.detect(cut.points))
+            tiles = detect([tile(storey.points)], networks)
             scene = assemble([storey], tiles, self.classes, self.min_score, self.mesher, self.robot)
         return replace(scene, points=points.astype(np.float64), instances=scene.instances[voxel_of_point], footings=())
 
     def networks(self) -> Networks:
         """The networks, ready for one cloud."""
-        return Networks(self.detectors, self._in_flight, self._views)
+        return Networks(self.detectors, self._in_flight, self._views, min(self._at_once, torch.get_num_threads()))
 
     def stages(self) -> "Stages":
         """The stages' clock, ready for one cloud."""
@@ -135,16 +138,15 @@ class SceneParser:
         return eager.parse(room, np.zeros(room.shape, np.uint8))
 
 
-def detect(
-    cuts: Sequence[Sequence[Cut]], find: Callable[[Cut], tuple[Detections, ...]], progress: Progress | None = None
-) -> list[list[Tile]]:
-    """Each storey's tiles, with what `find` gives for each of its `cuts`."""
+def detect(cuts: Sequence[Sequence[Cut]], networks: Networks, progress: Progress | None = None) -> list[list[Tile]]:
+    """Each storey's tiles, with what the `networks` find in each of its `cuts`."""
     tiles: list[list[Tile]] = [[] for _ in cuts]
     work = [(own, cut) for own, storey in zip(tiles, cuts, strict=True) for cut in storey]
+    found = chain.from_iterable(networks.in_turns(cut.points for _, cut in work))
     report = progress or (lambda done, total: None)
     for done, (own, cut) in enumerate(work):
         report(done, len(work))
-        own.append(Tile(cut.rows, cut.core, find(cut)))
+        own.append(Tile(cut.rows, cut.core, next(found)))
     report(len(work), len(work))
     return tiles
 

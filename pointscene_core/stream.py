@@ -33,6 +33,7 @@ from pointscene_core.tracking.window import EVERYWHERE, Window
 
 REWIND = 1.0  # seconds by which a stamp must run back for the map to be another
 _SPANNING = ("walls", "rooms", "openings")  # these reach across tiles, which may each drift their own way
+_MARGINS = (0.0, 3.0, 9.0)  # metres by which a window is widened, until it shows enough of the ground
 _REFINED = 0.8  # how much the findings from all views count against those of earlier clouds
 
 
@@ -102,11 +103,13 @@ class SceneStream:
                 cloud = _detached(finite_surface(points, colors, distances, units), points)
             with stage("level"):
                 settings = up, cloud.scale, parser.robot, parser.min_score, cloud.colors is None
-                current, window = self._take(self._map_of(cloud, up, networks, settings == last), settings == last)
+                current = self._map_of(cloud, up, networks, settings == last)
+                changed = self._take(current, settings == last)
+                window = self._window_for(current, changed) if changed else None
         except NoRoomError as reason:  # not a map at all, so it says nothing about the tracks
             return stage.signed(withheld(reason, up, units))
         with stage("tile"):
-            drifts = self._tiles.survey(current.storeys(window), window) if window else []
+            drifts = self._tiles.survey(current.storeys(window), window, changed) if window and changed else []
             if drifts and len(drifts) == len(self._tiles) and (motion := rigid_motion(drifts)):
                 self.tracker.move(motion)
                 drifts = []
@@ -133,7 +136,7 @@ class SceneStream:
                 for view in range(kept.views, VIEWS):
                     if stop():
                         return None
-                    kept.found, kept.views = kept.found + networks.detect(kept.seen.points, view, view + 1), view + 1
+                    kept.found, kept.views = kept.found + networks.view(kept.seen.points, view), view + 1
                 look = Look(kept.places(), [kept.zone], trust=_REFINED, is_wide=False)
         if look is None:
             return None
@@ -157,8 +160,8 @@ class SceneStream:
             cloud = current.building.cloud
         return CurrentMap(self._frame.level(sifted(cloud), up, self.parser.robot, networks.judge))
 
-    def _take(self, current: CurrentMap, is_comparable: bool) -> tuple[CurrentMap, Window | None]:
-        """Make `current` the map. Also returns the window outside of which it is the last one, if any."""
+    def _take(self, current: CurrentMap, is_comparable: bool) -> Window | None:
+        """Make `current` the map. Returns the window outside of which it is the last one; None if it is everywhere."""
         last = self._map
         if last and last.to_level is not current.to_level:
             change = current.change_from(last)
@@ -168,21 +171,23 @@ class SceneStream:
             self.tracker.recall(levelled(self._previous, current.to_level))
         self._map, self._previous = current, None
         is_comparable &= last is not None and last.to_level is current.to_level
-        changed = current.difference_from(last) if last and is_comparable else EVERYWHERE
-        if changed is None:
-            return current, None
+        return current.difference_from(last) if last and is_comparable else EVERYWHERE
+
+    def _window_for(self, current: CurrentMap, changed: Window) -> Window:
+        """The window to work on: the whole map, if the part that has `changed` needs other tiles."""
         window = self._levelled(current, changed)
-        return current, EVERYWHERE if window == EVERYWHERE or self._tiles.is_outgrown(
-            current.storeys(window)
-        ) else window
+        return EVERYWHERE if window == EVERYWHERE or self._tiles.is_outgrown(current.storeys(window)) else window
 
     def _levelled(self, current: CurrentMap, changed: Window) -> Window:
         """A window that holds all that a change in `changed` bears on, and has a ground of its own that is right."""
         parts = self.tracker.around(changed.grown(FRINGE)).grown(OVERLAP)
-        window = Window.around(np.concatenate([parts.bounds, self._tiles.window_for(changed).bounds]))
-        if window == EVERYWHERE or current.share_in(window) > MOST:
-            return EVERYWHERE
-        return window if is_same_ground(self._scene, current.storeys(window), window, current.to_level) else EVERYWHERE
+        least = Window.around(np.concatenate([parts.bounds, self._tiles.window_for(changed).bounds]))
+        for window in (least.grown(margin) for margin in _MARGINS):
+            if window == EVERYWHERE or current.share_in(window) > MOST:
+                break
+            if is_same_ground(self._scene, current.storeys(window), window, current.to_level):
+                return window
+        return EVERYWHERE
 
     def _detect(
         self,
@@ -197,10 +202,10 @@ class SceneStream:
         tiles, start = self._tiles, time.perf_counter()
         waiting = tiles.waiting(window, current.level(near)) if window else []
         found: list[Found] = []
-        for sighting in (kept.waiting for kept in waiting if kept.waiting):
-            if found and time.perf_counter() - start > seconds:
+        for turn in networks.in_turns(kept.waiting.points for kept in waiting if kept.waiting):
+            found += turn
+            if time.perf_counter() - start > seconds:
                 break
-            found.append(networks.detect(sighting.points))
         trust = float(self._min_score not in (None, self.parser.min_score))
         zones = list(
             dict.fromkeys([*bent, *(tiles.zones() if trust else ()), *(t.zone for t in waiting[: len(found)])])

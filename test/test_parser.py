@@ -169,7 +169,7 @@ def test_the_furniture_settles_a_doubt_about_up(parser, order):
 def test_a_tile_that_was_judged_is_not_parsed_again(parser):
     networks, points = parser.networks(), ROOM.astype(np.float32)
     assert networks.judge(points)["cabinet"] == pytest.approx(2 * 0.9**4)
-    assert len(networks.detect(points.copy())[0].boxes) == 2 and parser.detectors[0].calls == 1
+    assert len(networks.view(points.copy(), 0)[0].boxes) == 2 and parser.detectors[0].calls == 1
 
 
 @pytest.mark.parametrize(

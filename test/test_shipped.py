@@ -79,6 +79,14 @@ def test_auto_units_need_furniture_and_a_single_cloud(parser):
         SceneStream(parser).update(bare, units="auto")
 
 
+def test_tiles_that_are_parsed_side_by_side_get_what_they_get_alone(parser, rooms):
+    tiles = [scene.points.astype(np.float32) for _, scene in rooms]
+    together = [found for turn in parser.networks().in_turns(tiles) for found in turn]
+    for points, found in zip(tiles, together, strict=True):
+        for ours, alone in zip(found, parser.networks().view(points, 0), strict=True):
+            np.testing.assert_allclose(ours.boxes[:3], alone.boxes[:3], atol=0.02)
+
+
 def test_a_wrong_up_is_named(parser, rooms):
     for points, _ in rooms:
         assert "z is up, not -z" in parser.parse(points, up="-z").report.why_empty

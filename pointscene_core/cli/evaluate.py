@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--raw", action="store_true", help="score one network's own output, as its paper does, not the assembled scene")
     add("--axis-aligned", action="store_true", help="compare boxes by their bounds, for ScanNet's axis-aligned labels")
     add("--lfd", action="store_true", help="add mesh AP by light-field distance, which is slow")
+    add("--copies", type=int, default=1, metavar="N", help="score each room N times, turned and mirrored (default: 1)")
     add("--json", type=Path, metavar="FILE", help="also write the report to this file")
 
 
@@ -29,10 +30,18 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--raw scores one network: set --model pq or --model doctr")
     if not 0 <= args.min_score <= 1:
         raise InputError(f"the minimum score must be from 0 to 1, not {args.min_score}")
+    if args.copies < 1:
+        raise InputError(f"--copies must be 1 or more, not {args.copies}")
     sample_paths(args.data)  # refuses a wrong folder before the networks are loaded
     parser = SceneParser(args.model, args.device, args.ops, args.weights, min(args.min_score, LOWEST_SCORE))
     report = evaluate(
-        parser, args.data, args.min_score, raw=args.raw, axis_aligned=args.axis_aligned, light_fields=args.lfd
+        parser,
+        args.data,
+        args.min_score,
+        raw=args.raw,
+        axis_aligned=args.axis_aligned,
+        light_fields=args.lfd,
+        copies=args.copies,
     )
     print(format_report(report))
     if args.json:

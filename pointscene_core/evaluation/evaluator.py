@@ -4,6 +4,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tqdm import tqdm
 from pointscene_core.data.sample import Sample, read_sample, sample_paths
 from pointscene_core.data.shapes import FILE_NAME, read_shapes
 from pointscene_core.errors import InputError
+from pointscene_core.evaluation.copies import copy_of
 from pointscene_core.evaluation.metrics.layout import floors_and_ceilings
 from pointscene_core.evaluation.metrics.room import Prediction, RoomScores, Rules, score_room
 from pointscene_core.evaluation.metrics.summary import summarise
@@ -37,17 +39,19 @@ def evaluate(
     raw: bool = False,
     axis_aligned: bool = False,
     light_fields: bool = False,
+    copies: int = 1,
 ) -> dict[str, Any]:
     """The report of `metrics.summary` on the data set in `folder`, for a parser that keeps objects from `LOWEST_SCORE`.
 
     `raw` scores what its one network finds in all of a sample's points, as the papers do, and not the assembled scene.
+    With more `copies`, each room also counts turned and mirrored.
     """
-    paths = sample_paths(folder)
+    work = list(product(sample_paths(folder), range(copies)))
     rules = Rules(parser.classes, min_score, read_shapes(folder), _usual_shapes(parser), axis_aligned, light_fields)
     one_prediction_at_a_time = threading.Lock()
 
-    def score(path: Path) -> RoomScores:
-        sample = read_sample(path)
+    def score(path: Path, copy: int) -> RoomScores:
+        sample = copy_of(read_sample(path), copy)
         if sample.shapes is not None and sample.shapes.max(initial=-1) >= len(rules.library):
             raise InputError(f"{path} refers to shapes that {folder / FILE_NAME} lacks")
         with one_prediction_at_a_time:
@@ -56,7 +60,9 @@ def evaluate(
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
     try:
-        rooms = list(tqdm(pool.map(score, paths), total=len(paths), unit="room", delay=1.0, leave=False))
+        rooms = list(
+            tqdm(pool.map(score, *zip(*work, strict=True)), total=len(work), unit="room", delay=1.0, leave=False)
+        )
     finally:
         pool.shutdown(cancel_futures=True)
     return summarise(rooms, min_score)

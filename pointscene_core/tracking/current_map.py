@@ -7,7 +7,6 @@ import numpy as np
 
 from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.ops.cpu.threads import side_by_side
 from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.storeys import Storey
 from pointscene_core.prepare.surface import Surface
@@ -86,9 +85,7 @@ class CurrentMap:
     def _real_change(self, points: np.ndarray, tremble: float) -> Window | None:
         """Around every one of `points` that is new by more than `tremble` metres, and every thing that they lack."""
         old, scale = self.building.cloud.points, self.to_level.scale
-        gained, lost = side_by_side(
-            [lambda: points[strangers(points, old, tremble / scale)], lambda: novel(old, points, scale)]
-        )
+        gained, lost = points[strangers(points, old, tremble / scale)], novel(old, points, scale)
         places = self.to_level.apply(np.concatenate([gained, lost]))[:, :2]
         return Window.around(np.tile(places, 2)).grown(RIM) if len(places) else None
 

@@ -4,10 +4,14 @@ Occupied voxels are kept as bits, in bricks of 8 x 8 x 8: a word for each layer,
 holds each brick's key and number. Brick 0 stays empty, and stands for all gaps.
 """
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 
+from pointscene_core.ops.cpu.threads import in_parallel
 from pointscene_core.prepare.thinning import POINT_SPACING, thin
+from pointscene_core.tracking.window import WORTH_A_THREAD
 
 VOXEL = 0.05  # metres: a point with no other in its voxel or the 26 around it is not noise
 _CLUMP, _CLUMP_POINTS = 0.3, 8  # metres, and the points in a cube of that side that are more than strays
@@ -20,11 +24,12 @@ def strangers(points: np.ndarray, others: np.ndarray, voxel: float = VOXEL) -> n
     if not len(points) or not len(others):
         return np.ones(len(points), bool)
     points, others = (np.require(each, np.float64, ["C", "W"]) for each in (points, others))
-    room = len(others) // 8 + 64
+    room, found = len(others) // 4 + 64, np.empty(len(points), bool)
     while True:
         table, bricks = np.zeros((1 << (2 * room).bit_length(), 2), np.int64), np.zeros((room + 1, 8), np.int64)
         if _mark(others, 1 / voxel, table, bricks):
-            return _unmarked(points, 1 / voxel, table, bricks)
+            in_parallel(partial(_unmarked, points, 1 / voxel, table, bricks, found), len(points), WORTH_A_THREAD)
+            return found
         room *= 4
 
 
@@ -83,9 +88,10 @@ def _mark(points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np.nda
 
 
 @njit(cache=True, nogil=True)
-def _unmarked(points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np.ndarray) -> np.ndarray:
-    found = np.empty(len(points), np.bool_)
-    for row in range(len(points)):
+def _unmarked(
+    points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np.ndarray, found: np.ndarray, start: int, stop: int
+) -> None:
+    for row in range(start, stop):
         i, j, k = _voxel(points, row, per_unit)
         brick, layer = table[_find(table, i, j, k)[0], 1], k & 7
         three = 7 << (i & 7) >> 1 & 0xFF
@@ -98,4 +104,3 @@ def _unmarked(points: np.ndarray, per_unit: float, table: np.ndarray, bricks: np
                 if near:
                     break
         found[row] = not near
-    return found

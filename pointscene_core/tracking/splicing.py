@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numba import njit
 
 from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.ops.cpu.threads import in_parallel
 from pointscene_core.prepare.level.storeys import Storey
 from pointscene_core.scene import Scene
-from pointscene_core.tracking.window import Window
+from pointscene_core.tracking.window import WORTH_A_THREAD, Window
 
 _SAMPLE = 20_000  # of a storey's points, at which two grounds are compared
 _SAME_GROUND, _AGREEING = 0.02, 0.9  # metres between two grounds, at that share of the places that both have
@@ -53,13 +56,31 @@ def spliced(whole: Scene, piece: Scene, window: Window, to_level: Similarity) ->
 
 
 def _joined(arrays: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> np.ndarray:
-    """The rows of `arrays` that `masks` choose, one after the other. A map's rows come in long runs, copied whole."""
-    runs = []
-    for array, mask in zip(arrays, masks, strict=True):
-        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-        runs += (
-            [array[start:end] for start, end in edges.tolist()]
-            if len(edges) < len(mask) / 200
-            else [array.compress(mask, 0)]
-        )
-    return np.concatenate([arrays[0][:0], *runs])
+    """The rows of `arrays` that `masks` choose, one after the other."""
+    ends = np.cumsum([0, *map(np.count_nonzero, masks)])
+    joined = np.empty((ends[-1], *arrays[0].shape[1:]), arrays[0].dtype)
+    for array, mask, first in zip(arrays, masks, ends, strict=False):
+        source, target = (_as_bytes(each) for each in (np.ascontiguousarray(array, joined.dtype), joined[first:]))
+        in_parallel(partial(_copy_runs, source, mask, target), len(mask), WORTH_A_THREAD)
+    return joined
+
+
+def _as_bytes(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+@njit(cache=True, nogil=True)
+def _copy_runs(source: np.ndarray, mask: np.ndarray, target: np.ndarray, start: int, stop: int) -> None:
+    """The first and the third are bytes. A map's rows come in long runs, which are copied whole."""
+    width = len(source) // max(len(mask), 1)
+    filled = np.count_nonzero(mask[:start]) * width
+    while start < stop:
+        end = start + 1
+        while end < stop and mask[end] == mask[start]:
+            end += 1
+        if mask[start]:
+            run, place = source[start * width : end * width], target[filled:]
+            for k in range(len(run)):
+                place[k] = run[k]
+            filled += len(run)
+        start = end

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from pointscene_core.assemble.objects.seams import CORE_SLACK
 from pointscene_core.assemble.tile import Tile
+from pointscene_core.geometry.boxes import points_in_boxes
 from pointscene_core.geometry.points import move_points, spread_rows
 from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.models.detections import Detections
@@ -23,6 +25,7 @@ CHANGED_POINTS = 20  # a tile is parsed again once more than this many have come
 FRINGE = 0.4  # metres outside its core in which a change may be part of an object that a tile answers for
 _STANDING = (0.15, 2.0)  # metres over the ground: points of floors and ceilings fit after any drift
 _MISFITS = 0.02  # the share of a tile's standing points that a drift may leave without a partner
+_POSSIBLE = 0.1  # the score from which a tile's detection may be a thing that it answers for
 _GROUND_SAMPLE = 200  # places at which a tile's ground is watched
 
 Found = tuple[Detections, ...]
@@ -97,6 +100,29 @@ class KeptTile:
             self.keep(self.waiting, found)
             self.waiting, self.waited, self.views = None, 0, views
 
+    def note(self, now: Sighting, differences: np.ndarray) -> None:
+        """Wait for a parse of the points `now`, if their `differences` [n, 3] from those seen are the tile's to judge.
+
+        Those beside its core are the next tile's, unless they lie on a thing that this one answers for. It then only
+        withdraws what it found there, which would outlive the thing itself.
+        """
+        core, self.waiting = Window(*self.zone.bounds[0]), None
+        if not self.seen or len(differences := _in_plan(core.grown(FRINGE), differences)) <= CHANGED_POINTS:
+            return
+        is_own, found = core.holds(differences), []
+        for each in self.found if np.count_nonzero(is_own) <= CHANGED_POINTS else ():
+            rows = np.flatnonzero(each.class_scores.sum(1) > _POSSIBLE)
+            touched = points_in_boxes(differences, each.boxes[rows], VOXEL)
+            answers = core.grown(CORE_SLACK).holds(each.boxes[rows, :3])
+            is_own |= touched[answers].any(0)
+            scores = each.class_scores.copy()
+            scores[rows[touched.any(1) & ~answers]] = 0
+            found.append(replace(each, class_scores=scores))
+        if np.count_nonzero(is_own) > CHANGED_POINTS:
+            self.waiting = now
+        else:
+            self.keep(now, _on_points(tuple(found), self.seen.points, now.points))
+
     def places(self) -> np.ndarray:
         """The points [n, 3] that were last parsed in and beside its core, in the level frame."""
         places = self.seen.places() if self.seen else np.empty((0, 3))
@@ -148,8 +174,11 @@ class TileCache:
         outer = (bounds(cut.points) for cut in cuts if not np.isfinite(cut.core).all())
         return any((high - low)[:2].max() > TILE + VOXEL for low, high in outer)
 
-    def survey(self, storeys: Sequence[Storey], window: Window) -> list[Drift]:
-        """Compare the tiles in `window` with the current `storeys`. Those that have only drifted are carried along."""
+    def survey(self, storeys: Sequence[Storey], window: Window, changed: Window) -> list[Drift]:
+        """Compare the tiles in `window` with the current `storeys`. Those that have only drifted are carried along.
+
+        Outside of `changed`, the map has the very same points as before.
+        """
         if window == EVERYWHERE:
             if len(storeys) != len(self._grids):
                 self.dropped += self._tiles.values()
@@ -163,7 +192,7 @@ class TileCache:
                     lost.discard(key := (number, cut.core))
                     kept = self._tiles.setdefault(key, KeptTile(EVERYWHERE))
                     kept.zone = Window(*cut.core, *heights[number])
-                    drifts += _compare(kept, cut.points, storey)
+                    drifts += _compare(kept, cut.points, storey, changed)
         self.dropped += [self._tiles.pop(key) for key in lost]
         return drifts
 
@@ -218,31 +247,31 @@ def _standing(points: np.ndarray) -> np.ndarray:
     return points.compress((points[:, 2] > _STANDING[0]) & (points[:, 2] < _STANDING[1]), 0)
 
 
-def _compare(kept: KeptTile, points: np.ndarray, storey: Storey) -> list[Drift]:
+def _compare(kept: KeptTile, points: np.ndarray, storey: Storey, changed: Window) -> list[Drift]:
     """Note whether a tile with these `points` needs a parse, and return its drift if it has one."""
     sample = points[spread_rows(len(points), 4 * _GROUND_SAMPLE)]
     kept.middle = np.append(sample[:, :2].mean(0), storey.ground.floor)
-    drifts, is_changed = [], True
-    if kept.seen and kept.standing:
-        motion = estimate_drift(kept.standing, _standing(sample))
-        # Rooms are alike: after a long jump, a little drift fits the walls of another.
-        moved = _in_plan(kept.zone, motion.apply(kept.standing.data)) if motion else points[:0]
-        if np.count_nonzero(strangers(moved, points)) > _MISFITS * len(moved):
-            motion = None
-        drifts = _follow(kept, kept.seen, motion, storey)
-        before, now = kept.seen.points.astype(np.float64), points.astype(np.float64)
-        changed = np.concatenate([novel(now, before), novel(before, now)])
-        is_changed = len(_in_plan(kept.zone.grown(FRINGE), changed)) > CHANGED_POINTS
-    kept.waiting = Sighting(points, storey.ground.at(points)) if is_changed else None
+    now = Sighting(points, storey.ground.at(points))
+    if not (kept.seen and kept.standing):
+        kept.waiting = now
+        return []
+    motion = estimate_drift(kept.standing, _standing(sample))
+    # Rooms are alike: after a long jump, a little drift fits the walls of another.
+    moved = _in_plan(kept.zone, motion.apply(kept.standing.data)) if motion else points[:0]
+    if np.count_nonzero(strangers(moved, points)) > _MISFITS * len(moved):
+        motion = None
+    drifts = _follow(kept, kept.seen, motion, storey, changed)
+    before, after = kept.seen.points.astype(np.float64), points.astype(np.float64)
+    kept.note(now, np.concatenate([novel(after, before), novel(before, after)]))
     return drifts
 
 
-def _follow(kept: KeptTile, seen: Sighting, motion: Similarity | None, storey: Storey) -> list[Drift]:
+def _follow(kept: KeptTile, seen: Sighting, motion: Similarity | None, storey: Storey, changed: Window) -> list[Drift]:
     """Carry a tile along with `motion` and onto the current ground, if it has moved at all."""
     motion = replace(motion, translation=motion.translation * (1, 1, 0)) if motion else Similarity()
     rows = spread_rows(len(seen.points), _GROUND_SAMPLE)
     watched = motion.apply(seen.points[rows])
-    rises = storey.ground.at(watched) - seen.ground[rows]
+    rises = (storey.ground.at(watched) - seen.ground[rows]) * changed.holds(watched)  # elsewhere, only its fit differs
     if travel(motion, watched) < LEAST_DRIFT and np.percentile(np.abs(rises), 80) < LEAST_DRIFT:
         return []
     points = motion.apply(seen.points).astype(np.float32)

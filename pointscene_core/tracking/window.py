@@ -1,14 +1,17 @@
 """The part of a map that is worked on, and how to find the part in which two clouds differ."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numba import njit
 
 from pointscene_core.geometry.points import move_point
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.ops.cpu.threads import in_parallel
 from pointscene_core.prepare.limits import MAX_EXTENT
 
+WORTH_A_THREAD = 200_000  # points
 _STRIP = 0.25  # metres: the precision with which a difference is placed
 _STRIPS = 2 * int(MAX_EXTENT / _STRIP)
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
@@ -51,7 +54,11 @@ class Window:
     def holds(self, points: np.ndarray, to_level: Similarity | None = None) -> np.ndarray:
         """Which of `points` [N, 3] lie in it, once `to_level` has moved them."""
         sides = tuple(map(float, (self.x0, self.y0, self.x1, self.y1, self.bottom, self.top)))
-        return _inside(np.require(points, np.float64, ["C", "W"]), _entries(to_level or Similarity()), sides)
+        wide, inside = np.require(points, np.float64, ["C", "W"]), np.empty(len(points), bool)
+        in_parallel(
+            partial(_inside, wide, _entries(to_level or Similarity()), sides, inside), len(wide), WORTH_A_THREAD
+        )
+        return inside
 
 
 EVERYWHERE = Window()
@@ -63,7 +70,8 @@ def fingerprint(points: np.ndarray, colors: np.ndarray | None, to_level: Similar
     The result is [2, strips, 2].
     """
     colors = np.empty((0, 3), np.uint8) if colors is None else np.require(colors, np.uint8, ["C", "W"])
-    return _checksums(points, points.view(np.uint64), colors, _entries(to_level))
+    work = partial(_checksums, points, points.view(np.uint64), colors, _entries(to_level))
+    return np.sum(in_parallel(work, len(points), WORTH_A_THREAD), axis=0)
 
 
 def differing(before: np.ndarray, now: np.ndarray) -> Window | None:
@@ -82,18 +90,22 @@ def _entries(move: Similarity) -> tuple[float, ...]:
 
 
 @njit(cache=True, nogil=True)
-def _inside(points: np.ndarray, matrix: tuple[float, ...], sides: tuple[float, ...]) -> np.ndarray:
+def _inside(
+    points: np.ndarray, matrix: tuple[float, ...], sides: tuple[float, ...], inside: np.ndarray, start: int, stop: int
+) -> None:
     x0, y0, x1, y1, bottom, top = sides
-    inside = np.empty(len(points), np.bool_)
+    points, inside = points[start:stop], inside[start:stop]
     for row in range(len(points)):
         x, y, z = move_point(matrix, points[row, 0], points[row, 1], points[row, 2])
         inside[row] = (x >= x0) & (x < x1) & (y >= y0) & (y < y1) & (z >= bottom) & (z < top)
-    return inside
 
 
 @njit(cache=True, nogil=True)
-def _checksums(points: np.ndarray, bits: np.ndarray, colors: np.ndarray, matrix: tuple[float, ...]) -> np.ndarray:
+def _checksums(
+    points: np.ndarray, bits: np.ndarray, colors: np.ndarray, matrix: tuple[float, ...], start: int, stop: int
+) -> np.ndarray:
     sums = np.zeros((2, _STRIPS, 2), np.uint64)
+    points, bits, colors = points[start:stop], bits[start:stop], colors[start:stop]
     for row in range(len(points)):
         mixed = _MIXERS[1]
         if len(colors):

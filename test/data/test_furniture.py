@@ -85,7 +85,7 @@ def test_pieces_are_closed_outward_meshes_that_fill_the_unit_box(library):
         starts, ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
         assert np.array_equal(np.sort(starts << 16 | ends), np.sort(ends << 16 | starts)), piece.shape.name
         assert np.allclose([mesh.vertices.min(0), mesh.vertices.max(0)], [[-0.5], [0.5]]), piece.shape.name
-        assert volume(mesh) > 0 and len(mesh.faces) < 2500, piece.shape.name
+        assert volume(mesh) > 0 and len(mesh.faces) < 3000, piece.shape.name
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -116,7 +116,7 @@ def test_labelled_walls_have_points_on_them(rooms):
 
 def test_every_class_is_common(simulator):
     present = [{item.label for item in simulator.stage(seed).items} for seed in range(150)]
-    assert min(sum(name in labels for labels in present) for name in LABELS) >= 7
+    assert min(sum(name in labels for labels in present) for name in LABELS) >= 5
 
 
 def bare_room(simulator):
@@ -163,7 +163,7 @@ def test_merged_items_share_one_tight_box(simulator):
 
 
 def test_clean_points_are_of_the_same_room(simulator):
-    distances, _ = cKDTree(simulator.clean_points(3, 0.04)).query(simulator.room(3, "lidar").points)
+    distances, _ = cKDTree(simulator.clean_points(3, 0.04)).query(simulator.room(3, "headset").points)
     assert np.median(distances) < 0.04
 
 

@@ -12,8 +12,10 @@ from pointscene_core.data.sample import write_sample
 from pointscene_core.data.shapes import write_shapes
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
+from pointscene_core.evaluation.copies import copy_of
 from pointscene_core.evaluation.evaluator import LOWEST_SCORE, evaluate
 from pointscene_core.evaluation.metrics.tables import format_report
+from pointscene_core.geometry.boxes import turn_about_z
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.shape.meshing import unit_box
 from pointscene_core.parser import SceneParser
@@ -97,6 +99,27 @@ def test_the_assembled_scene_is_scored(report, sample):
     assert scores["layout_F1"]["walls_strict"] > 60
     text = format_report(scores)
     assert all(word in text for word in (*(LABELS[label] for label in sample.labels), "Layout F1", "Collisions"))
+
+
+@pytest.mark.parametrize("number", range(1, 5))
+def test_a_copy_has_labels_that_moved_with_its_points(sample, number):
+    def offsets(room):
+        """Of all points from the first wall, of an object's from its box, and the signed area of the first room."""
+        (x, y), box = room.walls[0, 2:4] - room.walls[0, :2], room.boxes[0]
+        local = turn_about_z(room.points[room.instances == 0] - box[:3], -box[6])
+        a, b = room.room_corners[room.room_corners[:, 2] == 0, :2].T
+        area = a @ np.roll(b, 1) - b @ np.roll(a, 1)
+        return np.r_[np.sort((room.points[:, :2] - room.walls[0, :2]) @ (-y, x)), np.sort(local[:, 0]), area]
+
+    copy = copy_of(sample, number)
+    assert not np.allclose(copy.points[:, 2], sample.points[:, 2]) and (copy.shapes is None) == number % 2
+    np.testing.assert_allclose(offsets(copy), offsets(sample), atol=1e-3)
+
+
+def test_copies_are_pooled(report):
+    once, twice = report(raw=True), report(raw=True, copies=2)  # the oracle knows only the first copy
+    assert twice["rooms"] == 2 and twice["objects"] == {label: 2 * n for label, n in once["objects"].items()}
+    assert 25 <= twice["at_min_score"]["recall"] < 100
 
 
 def test_objects_turned_round_keep_their_box_but_not_their_front(report):

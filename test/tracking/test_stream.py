@@ -162,6 +162,43 @@ def test_a_local_change_is_worked_on_alone_and_gives_the_scene_of_the_whole(stre
     assert len(scene.points) == pytest.approx(len(parsed.points), rel=0.002)
 
 
+def test_a_trembling_building_is_not_levelled_again_but_a_low_plank_blocks_its_plan_at_once(stream, monkeypatch):
+    from pointscene_core.prepare.level import building
+
+    first, calls, sizes = stream.update(FLOOR), finder(stream).calls, []
+    split = building.split_storeys
+    monkeypatch.setattr(building, "split_storeys", lambda c, *rest: sizes.append(len(c.points)) or split(c, *rest))
+    scene = stream.update(noisy(FLOOR, 0.002, seed=1))
+    assert not sizes and finder(stream).calls == calls and scene.ids == first.ids
+    planked, places = with_block(FLOOR, (16.5, 1.8, 0), (17.5, 2.1, 0.05)), area(16.6, 1.9, 17.4, 2.0)
+    assert not (cells_at(scene, places) == OCCUPIED).any()
+    assert_whole(scene := stream.update(noisy(planked, 0.002, seed=2)))
+    assert (cells_at(scene, places) == OCCUPIED).all() and sum(sizes) < len(FLOOR) / 2
+    assert not (cells_at(stream.update(noisy(FLOOR, 0.002, seed=3)), places) == OCCUPIED).any()
+
+
+def test_a_building_that_creeps_by_less_than_a_tremble_is_followed(stream):
+    first = stream.update(FLOOR)
+    for step in range(1, 21):
+        scene = stream.update(FLOOR + np.array([0.006 * step, 0, 0]))
+    assert lasting_ids(scene) == lasting_ids(first)
+    assert scene.points[:, 0].max() == pytest.approx(first.points[:, 0].max() + 0.12, abs=0.03)
+
+
+def test_a_thing_comes_and_goes_wherever_it_stands_beside_a_seam(stream):
+    first, costs = stream.update(FLOOR), []
+    (seam, *_) = (x for x in stream._tiles._grids[0].xs if 1.5 < x % 5 < 3.5)
+    for x in stream._map.to_level.inverse().apply(np.outer(seam + np.arange(-0.7, 0.8, 0.2), (1, 0, 0)))[:, 0]:
+        calls = finder(stream).calls
+        scene = stream.update(with_block(FLOOR, (x - 0.2, 1.8, 0), (x + 0.2, 2.2, 0.8)))
+        assert lasting_ids(scene) == lasting_ids(first) | {id_at(scene, (x, 2))} != lasting_ids(first)
+        costs.append(finder(stream).calls - calls)
+        while stream.refine():
+            pass
+        assert lasting_ids(stream.update(FLOOR)) == lasting_ids(first)
+    assert costs.count(1) >= 4
+
+
 def test_a_map_that_grows_room_by_room_ends_as_a_parse_of_it(stream):
     for end in np.arange(4.0, 42, 2.3):
         assert_whole(scene := stream.update(FLOOR[FLOOR[:, 0] < end]))

@@ -106,9 +106,9 @@ def platform(m: Model, r: Dice) -> None:
                 m.box(depth, around(y, 0.1), (0, 0.11))
     load = r.pick(0, 0.4, 0.9)
     for x in divide(depth, 2, 0.04):
-        for y in divide(width, r.randint(2, 4), 0.04):
+        for span in divide(width, r.randint(2, 4), 0.04):
             if r.chance(load):
-                m.box(x, y, (0.15 * layers, 0.15 * layers + r(0.2, 0.8)))
+                m.box(x, span, (0.15 * layers, 0.15 * layers + r(0.2, 0.8)))
 
 
 def pile(m: Model, r: Dice) -> None:

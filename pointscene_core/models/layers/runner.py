@@ -23,6 +23,14 @@ def centred(points: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
     return points - middle, middle
 
 
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and each tile then pays for thousands of fresh pages.
+
+    It stops doing so for blocks up to the size of the largest that has been freed, if that is under 32 MiB.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 class Runner:
     """Takes over a network for inference. `step` is everything that happens on the device."""
 
@@ -34,6 +42,7 @@ class Runner:
             self.tuned = family(device) == "gpu"
             if family(device) == "cpu":
                 pack_for_cpu(network)
+                _reuse_freed_memory()
         if self.tuned:
             for linear in network.modules():
                 if isinstance(linear, nn.Linear):

@@ -42,7 +42,7 @@ class PackedAbstraction:
             def work(start: int, stop: int, room: tuple[np.ndarray, ...] = room) -> None:
                 sums = tuple(scratch(rows, layer.outputs) for layer in layers)
                 operands = tuple(scratch(rows, layer.outputs // 2, torch.int32) for layer in layers[:2])
-                _pool(*room, self._place.matrix, matrices, biases, sums, operands, same_rows(rows), start, stop)
+                _pool(self._place.matrix, matrices, biases, sums, operands, same_rows(rows), start, stop, *room)
 
             in_parallel(work, index.shape[1], least=64)
         return pooled
@@ -50,9 +50,9 @@ class PackedAbstraction:
 
 @njit(cache=True, nogil=True)
 def _pool(
-    xyz: np.ndarray, projected: np.ndarray, centres: np.ndarray, index: np.ndarray, pooled: np.ndarray,
     placing: np.ndarray, matrices: tuple[np.ndarray, ...], biases: tuple[np.ndarray, ...], sums: tuple[np.ndarray, ...],
     operands: tuple[np.ndarray, ...], pairs: np.ndarray, start: int, stop: int,
+    xyz: np.ndarray, projected: np.ndarray, centres: np.ndarray, index: np.ndarray, pooled: np.ndarray,
 ) -> None:  # fmt: skip
     first, last, geometry = sums[0], sums[2], np.zeros((len(pairs), 4), np.float32)
     for centre in range(start, stop):

@@ -16,7 +16,7 @@ def attended(logits: Tensor, valid: Tensor, anchors: Tensor, positions: Tensor, 
     allowed = torch.empty(logits.shape, dtype=torch.bool)
     arrays = (t.contiguous().numpy() for t in (logits, valid, anchors, positions.mT, allowed))
     for room in zip(*arrays, strict=True):
-        _allow(*room, np.float32(reach**2))
+        _allow(np.float32(reach**2), *room)
     return allowed
 
 
@@ -48,8 +48,9 @@ def occupancy(boxes: Tensor, positions: Tensor, inside: Tensor, cells: tuple[int
 
 @njit(cache=True, nogil=True)
 def _allow(
-    logits: np.ndarray, valid: np.ndarray, anchors: np.ndarray, places: np.ndarray, allowed: np.ndarray, limit: float
-) -> None:
+    limit: np.float32, logits: np.ndarray, valid: np.ndarray, anchors: np.ndarray, places: np.ndarray,
+    allowed: np.ndarray,
+) -> None:  # fmt: skip
     for query in range(len(logits)):
         x, y, z, found = anchors[query, 0], anchors[query, 1], anchors[query, 2], False
         for key in range(len(valid)):

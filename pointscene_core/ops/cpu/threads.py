@@ -4,29 +4,30 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 import torch
 
 T = TypeVar("T")
+_LANE = "pointscene-lane"
 
 
-def in_parallel(work: Callable[[int, int], object], rows: int, least: int = 1) -> None:
-    """Call work(start, stop) on shares of range(rows) of `least` rows or more, on as many threads as PyTorch uses."""
+def in_parallel(work: Callable[[int, int], T], rows: int, least: int = 1) -> list[T]:
+    """work(start, stop) for shares of range(rows) of `least` rows or more, on as many threads as PyTorch uses."""
     shares = max(1, min(torch.get_num_threads(), rows // least))
     others = [_pool().submit(work, rows * i // shares, rows * (i + 1) // shares) for i in range(1, shares)]
-    work(0, rows // shares)
-    for other in others:
-        other.result()
+    return [work(0, rows // shares), *(other.result() for other in others)]
 
 
 def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
     """The results of `calls`, each run with an equal share of PyTorch's threads, if there is one for each.
 
     Most of a network's steps are too short to share out, so two networks use two cores better like this than in turn.
+    Within such a call, further ones run in turn.
     """
     threads = torch.get_num_threads()
-    if not 1 < len(calls) <= threads:
+    if not 1 < len(calls) <= threads or current_thread().name.startswith(_LANE):
         return [call() for call in calls]
     running = [_lane(lane, threads // len(calls)).submit(call) for lane, call in enumerate(calls)]
     wait(running)
@@ -52,7 +53,7 @@ def _pool() -> ThreadPoolExecutor:
 @cache
 def _lane(number: int, threads: int) -> ThreadPoolExecutor:
     """A thread in which PyTorch uses that many. Its setting is each thread's own, but also the default of new ones."""
-    lane, usual = ThreadPoolExecutor(1, f"pointscene-lane-{number}"), torch.get_num_threads()
+    lane, usual = ThreadPoolExecutor(1, f"{_LANE}-{number}"), torch.get_num_threads()
     lane.submit(torch.get_num_threads).result()  # a thread takes the default at its first use, over any setting
     lane.submit(torch.set_num_threads, threads).result()
     torch.set_num_threads(usual)

@@ -9,6 +9,7 @@ float as float32, so settings travel in float64 tensors.
 # mypy: allow-untyped-defs
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -72,7 +73,7 @@ def _fetch(values: Tensor) -> np.ndarray:
     return values.cpu().numpy()
 
 
-def _for_each(kernel, points: Tensor, *arguments) -> None:
+def _for_each(kernel: Any, points: Tensor, *arguments: Any) -> None:
     launch(kernel, (triton.cdiv(len(points), _BLOCK.value),), points, len(points), *arguments)
 
 

@@ -1,7 +1,7 @@
 """Fine-tuning one network so that it keeps what it knew."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -94,12 +94,15 @@ class _Frozen(nn.Module):
         super().__init__()
         self.backbone = deepcopy(backbone)
         fold_norms(self.backbone.requires_grad_(False))
+        self.precision: Callable[[], AbstractContextManager[object]] = nullcontext
         if family(device) == "cpu":
             pack_for_cpu(self.backbone)
+            self.precision = partial(torch.autocast, "cpu", enabled=False)  # packed layers choose their own
 
     @torch.no_grad()
     def forward(self, *inputs: object) -> list[Tensor]:
-        return [output.float() if output.is_floating_point() else output for output in self.backbone(*inputs)]
+        with self.precision():
+            return [output.float() if output.is_floating_point() else output for output in self.backbone(*inputs)]
 
 
 @contextmanager
