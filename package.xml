@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>pointscene_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Object boxes, meshes, walls and rooms from an indoor point cloud, in real time</description>
   <maintainer email="pointscene@example.org">pointscene maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

@@ -18,7 +18,7 @@ Mesher = Callable[[np.ndarray, Sequence[str]], list[Mesh]]
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """K objects and W walls, each best first, not yet cut off by score. DOCTR's `paper` weights leave duplicates in.
+    """K objects and W walls, each about best first, not yet cut off by score. DOCTR's `paper` weights leave twins in.
 
     `boxes` [K, 7]; `class_scores` [K, C], the chance that a box is right and of each class; `walls` [W, 6];
     `wall_scores` [W]; `owners` [N] int16, the row of the object whose mask holds each of the tile's points, or -1;

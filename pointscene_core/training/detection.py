@@ -41,6 +41,7 @@ class _RoomTask:
         self.recipe, self.pool, self.validation, self.classes = recipe, pool, validation, pool.classes
         self.rows = torch.zeros(recipe.batch, dtype=torch.long, device=pool.device)
         self.saved = Path()
+        self.notes: dict[str, object] = {}  # what the starting weights pass on to the saved ones
 
     def prepare(self, progress: float) -> None:
         self.rows.copy_(self.pool.choose(self.recipe.batch), non_blocking=True)
@@ -86,7 +87,7 @@ class PQTask(_RoomTask):
         return self._box_scores(found) | ({"wall_F1": wall_f1(truths, walls)} if truths else {})
 
     def save(self, folder: Path) -> None:
-        write_weights(folder, "pq", self.network, self.network.config, self.classes, {})
+        write_weights(folder, "pq", self.network, self.network.config, self.classes, self.notes)
         self.saved = folder
 
 
@@ -144,7 +145,7 @@ class DoctrTask(_RoomTask):
     def save(self, folder: Path) -> None:
         if self.shape_file:
             write_whole(weights_path(folder, "shape"), self.shape_file)
-        notes = {"shape_model": self.fingerprint}
+        notes = self.notes | {"shape_model": self.fingerprint}
         write_weights(folder, "doctr", self.network, self.network.config, self.classes, notes)
         self.saved = folder
 

@@ -84,6 +84,8 @@ def make_task(name: str, recipe: Recipe, out: Path, device: torch.device) -> tup
             task = DoctrTask(config, recipe, pool, validation, shapes, _shape_folder(recipe, out))
     if start:
         start_from(start, task.vae if isinstance(task, ShapeTask) else task.network, task.classes)
+    if start and "odds" in start.notes and not isinstance(task, ShapeTask):
+        task.notes["odds"] = start.notes["odds"]
     if isinstance(task, DoctrTask):
         task.clear_wrong_codes(start.notes.get("shape_model", "") if start else "")
     return task, samples

@@ -6,6 +6,7 @@ import torch
 
 from pointscene_core.data.simulator import Simulator
 from pointscene_core.errors import InputError
+from pointscene_core.files import read_arrays, write_arrays
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.models.doctr.detector import DoctrDetector
 from pointscene_core.models.doctr.refinement import _masked_bounds, mask_bounds, owner_bounds, refine_boxes
@@ -75,6 +76,24 @@ def test_occupancy_is_taken_in_the_boxs_own_frame():
     front_left_low, back_right_high, unmasked = [3.9, 5.55, 0.1], [6.1, 4.45, 0.9], [5.0, 5, 0.5]
     positions, inside = torch.tensor([[front_left_low, back_right_high, unmasked]]), torch.tensor([[[1, 1, 0]]]) > 0
     assert occupancy(box, positions, inside).view(CELLS).nonzero().tolist() == [[0, 0, 3], [5, 5, 0]]
+
+
+def with_odds(folder, name, odds):
+    arrays, header = read_arrays(SHIPPED / f"{name}.safetensors", f"{name} weights", 1)
+    header["notes"]["odds"] = odds
+    write_arrays(folder / f"{name}.safetensors", f"{name} weights", 1, arrays, header)
+    return {"pq": PQDetector, "doctr": DoctrDetector}[name](folder, CPU)
+
+
+@pytest.mark.parametrize("name", ["pq", "doctr"])
+def test_noted_odds_scale_their_class_against_the_others(tmp_path, name, furnished_points):
+    plain, favouring = (with_odds(tmp_path, name, odds) for odds in ({}, {"chair": 3, "unknown": 2}))
+    old, new = (detector.detect(furnished_points).class_scores for detector in (plain, favouring))
+    chair, table = map(plain.classes.index, ("chair", "table"))
+    np.testing.assert_allclose(new[:, chair] * old[:, table], 3 * old[:, chair] * new[:, table], rtol=1e-3, atol=1e-12)
+    assert len(new) and (new[:, chair] >= old[:, chair]).all() and new.sum(1).max() < 1.001
+    with pytest.raises(InputError, match="odds"):
+        with_odds(tmp_path, name, {"chair": -1})
 
 
 def test_weights_with_damaged_values_are_refused(tmp_path):

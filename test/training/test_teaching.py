@@ -43,7 +43,7 @@ def tiny(tmp_path_factory):
     torch.manual_seed(0)
     for name, kind in (("pq", PQTransformer), ("doctr", Doctr)):
         config = updated(PRESETS[name]["compact"], TINY[name])
-        write_weights(folder, name, kind(config, len(LABELS)), config, LABELS, {})
+        write_weights(folder, name, kind(config, len(LABELS)), config, LABELS, {"odds": {"door": 2}})
     return folder
 
 
@@ -67,6 +67,7 @@ def test_teaching_adds_classes_and_leaves_the_backbones_and_old_class_rows(works
     assert (tmp_path / "notes.txt").read_text() == "mine"
     for name, layer in (("pq", "object_heads.2.classify.weight"), ("doctr", "classify.weight")):
         old, new = (read_weights(folder, name).state for folder in (tiny, tmp_path))
+        assert read_weights(tmp_path, name).notes["odds"] == {"door": 2}
         changed = [key for key in old if not torch.equal(old[key], new[key])]
         assert any("feed_forward" in key for key in changed)
         assert not any(key.startswith("backbone.") for key in changed)

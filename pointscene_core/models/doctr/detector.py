@@ -14,6 +14,7 @@ from pointscene_core.models.doctr.backbone import DEPTH
 from pointscene_core.models.doctr.config import DoctrConfig
 from pointscene_core.models.doctr.decoding import Decoding, Queries, RawQueries
 from pointscene_core.models.doctr.network import Doctr
+from pointscene_core.models.layers.calibration import ClassOdds
 from pointscene_core.models.layers.runner import Runner, centred
 from pointscene_core.models.settings import updated
 from pointscene_core.models.weights import read_weights
@@ -27,7 +28,7 @@ class DoctrDetector:
         self.shape_model: str = weights.notes.get("shape_model", "")
         self.network = Doctr(self.config, len(self.classes))
         weights.load_into(self.network)
-        self._decoding = self.network.variant.decoding(self.config)
+        self._decoding, self._odds = self.network.variant.decoding(self.config), ClassOdds(weights)
         step = partial(self._step, self._decoding)
         self._runner = Runner(self.network, step, device, ops, graphs and not self.config.superpoints)
 
@@ -49,7 +50,7 @@ class DoctrDetector:
             while results and results[-1]:  # a level overflowed
                 spare *= 2
                 results = self._runner.start(points, spare)()
-            return self._decoding.on_host(points, *results[:-1]) if results else self._nothing(points)
+            return self._odds(self._decoding.on_host(points, *results[:-1])) if results else self._nothing(points)
 
         return finish
 

@@ -1,10 +1,32 @@
 """From the networks' scores to chances."""
 
+from dataclasses import replace
+
 import numpy as np
 
-ODDS = 1.9  # fitted to held-out simulated rooms
+from pointscene_core.errors import InputError
+from pointscene_core.models.detections import Detections
+from pointscene_core.models.weights import Weights
+
+ODDS = 1.9  # for all compact weights, whose scores also ask for a tight fit; fitted to held-out simulated rooms
 
 
-def calibrated(class_scores: np.ndarray) -> np.ndarray:
-    """The chances [K, C] that boxes are right at an IoU of 0.25, from scores that also ask for a tight fit."""
-    return class_scores * ODDS / (1 + (ODDS - 1) * class_scores.sum(1, keepdims=True))
+def calibrated(class_scores: np.ndarray, odds: np.ndarray | float = ODDS) -> np.ndarray:
+    """`class_scores` [K, C] with each class's odds against the background multiplied by its `odds` [C].
+
+    With the default, they are the chances that boxes are right at an IoU of 0.25.
+    """
+    return class_scores * odds / (1 + (class_scores * (odds - 1)).sum(1, keepdims=True))
+
+
+class ClassOdds:
+    """The further factors that a file of weights notes for some of its classes; see scripts/fit_calibration.py."""
+
+    def __init__(self, weights: Weights) -> None:
+        noted = weights.notes.get("odds", {})
+        if not isinstance(noted, dict) or not all(isinstance(f, int | float) and 0 < f < 1e3 for f in noted.values()):
+            raise InputError(f"{weights.path} is damaged: its odds are not positive numbers by class")
+        self.factors = np.array([noted.get(label, 1) for label in weights.classes], np.float32)
+
+    def __call__(self, found: Detections) -> Detections:
+        return replace(found, class_scores=calibrated(found.class_scores, self.factors))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.layers.batch import take
+from pointscene_core.models.layers.calibration import ClassOdds
 from pointscene_core.models.layers.runner import Runner, centred
 from pointscene_core.models.layers.sampling import draw, furnished
 from pointscene_core.models.pq.config import PQConfig
@@ -31,6 +32,7 @@ class PQDetector:
         self.classes, self.config = weights.classes, updated(PQConfig(), weights.config, str(weights.path))
         self.network = PQTransformer(self.config, len(self.classes))
         weights.load_into(self.network)
+        self._odds = ClassOdds(weights)
         self._noise = torch.from_numpy(np.random.RandomState(0).random(NOISE_PERIOD)).float().to(device)
         self._runner = Runner(self.network, self._step, device, ops, graphs)
 
@@ -41,7 +43,7 @@ class PQDetector:
         return self._start(points, suppressed)()
 
     def start(self, points: np.ndarray) -> Callable[[], Detections]:
-        return self._start(points, self.network.variant.decode)
+        return self._start(points, lambda *results: self._odds(self.network.variant.decode(*results)))
 
     def _start(self, points: np.ndarray, decode: Callable[..., Detections]) -> Callable[[], Detections]:
         if not len(points):
