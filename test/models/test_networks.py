@@ -86,12 +86,12 @@ def with_odds(folder, name, odds):
 
 
 @pytest.mark.parametrize("name", ["pq", "doctr"])
-def test_noted_odds_scale_their_class_against_the_others(tmp_path, name, furnished_points):
-    plain, favouring = (with_odds(tmp_path, name, odds) for odds in ({}, {"chair": 3, "unknown": 2}))
+def test_noted_odds_change_scores_and_no_class(tmp_path, name, furnished_points):
+    plain, favouring = (with_odds(tmp_path, name, odds) for odds in ({}, {"cabinet": 3, "unknown": 2}))
     old, new = (detector.detect(furnished_points).class_scores for detector in (plain, favouring))
-    chair, table = map(plain.classes.index, ("chair", "table"))
-    np.testing.assert_allclose(new[:, chair] * old[:, table], 3 * old[:, chair] * new[:, table], rtol=1e-3, atol=1e-12)
-    assert len(new) and (new[:, chair] >= old[:, chair]).all() and new.sum(1).max() < 1.001
+    factors = np.where(old.argmax(1) == plain.classes.index("cabinet"), 3, 1)
+    assert set(factors) == {1, 3} and np.array_equal(new.argmax(1), old.argmax(1))
+    np.testing.assert_allclose(new.sum(1) * (1 - old.sum(1)), factors * old.sum(1) * (1 - new.sum(1)), atol=1e-5)
     with pytest.raises(InputError, match="odds"):
         with_odds(tmp_path, name, {"chair": -1})
 

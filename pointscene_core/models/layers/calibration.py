@@ -12,15 +12,18 @@ ODDS = 1.9  # for all compact weights, whose scores also ask for a tight fit; fi
 
 
 def calibrated(class_scores: np.ndarray, odds: np.ndarray | float = ODDS) -> np.ndarray:
-    """`class_scores` [K, C] with each class's odds against the background multiplied by its `odds` [C].
+    """`class_scores` [K, C] with each box's odds of being an object multiplied by `odds`, one or [K, 1].
 
     With the default, they are the chances that boxes are right at an IoU of 0.25.
     """
-    return class_scores * odds / (1 + (class_scores * (odds - 1)).sum(1, keepdims=True))
+    return class_scores * odds / (1 + (odds - 1) * class_scores.sum(1, keepdims=True))
 
 
 class ClassOdds:
-    """The further factors that a file of weights notes for some of its classes; see scripts/fit_calibration.py."""
+    """The further factors that a file of weights notes for some of its classes; see scripts/fit_calibration.py.
+
+    A box takes the factor of its likeliest class, and so keeps that class.
+    """
 
     def __init__(self, weights: Weights) -> None:
         noted = weights.notes.get("odds", {})
@@ -29,4 +32,6 @@ class ClassOdds:
         self.factors = np.array([noted.get(label, 1) for label in weights.classes], np.float32)
 
     def __call__(self, found: Detections) -> Detections:
-        return replace(found, class_scores=calibrated(found.class_scores, self.factors))
+        return replace(
+            found, class_scores=calibrated(found.class_scores, self.factors[found.class_scores.argmax(1), None])
+        )
