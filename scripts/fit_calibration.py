@@ -1,7 +1,9 @@
 """Fit each class's odds in a folder of weights, so that a scene's scores are the chances that its boxes are right."""
 
 import argparse
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -51,8 +53,10 @@ def main() -> None:
     parser.add_argument("weights", type=Path, help="a folder with both networks, whose files are rewritten")
     parser.add_argument("data", type=Path, nargs="+", help="held-out data sets")
     args = parser.parse_args()
-    note_odds(args.weights, {})
-    ranked = rankings(args.weights, args.data)
+    with TemporaryDirectory() as name:
+        plain = shutil.copytree(args.weights, Path(name, "weights"))
+        note_odds(plain, {})
+        ranked = rankings(plain, args.data)
     odds = {label: round(likeliest_factor(each) * REAL.get(label, 1), 2) for label, each in ranked.items()}
     note_odds(args.weights, odds)
     print(odds)

@@ -10,13 +10,14 @@ from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.prepare.level.building import Building
 from pointscene_core.prepare.level.storeys import Storey
 from pointscene_core.prepare.surface import Surface
-from pointscene_core.tracking.difference import novel, strangers
+from pointscene_core.tracking.difference import VOXEL, strangers
 from pointscene_core.tracking.jump import fit_motion
 from pointscene_core.tracking.window import EVERYWHERE, Window, differing, fingerprint, turnover
 
 RIM = 0.3  # metres inside a window's sides in which its ground and its parts are not trusted
 MOST = 0.5  # the share of a map from which all of it is worked on
 _TREMBLE = 0.015  # metres along each axis, or half of the robot's step: a point that near to an old one is not new
+_LEAST_TREMBLE = 0.005  # metres: less would take any noise for new points
 _SLIGHT_SHARE, _SLIGHT_AREA = 0.1, 6.0  # of a map, and square metres of surface, whose change cannot alter its frame
 
 
@@ -39,8 +40,10 @@ class CurrentMap:
         """The map of the next `cloud` in this one's frame. Where its points have only trembled, it keeps the old."""
         old = self.building.cloud
         after = CurrentMap(replace(self.building, cloud=replace(cloud, voxel=old.voxel)))
-        if (changed := after.difference_from(self)) and max(m.share_in(changed) for m in (self, after)) > MOST:
-            if not (changed := self._real_change(cloud.points, min(_TREMBLE, step_height / 2))):
+        changed, tremble = after.difference_from(self), min(_TREMBLE, step_height / 2)
+        is_wide = changed and max(m.share_in(changed) for m in (self, after)) > MOST
+        if is_wide and tremble >= _LEAST_TREMBLE and not np.array_equal(old.points, cloud.points):  # not just colours
+            if not (changed := self._real_change(cloud.points, tremble)):
                 return self
             if max(m.share_in(changed) for m in (self, after)) <= MOST:
                 kept = old.take(np.flatnonzero(~changed.holds(old.points, self.to_level)))
@@ -83,9 +86,9 @@ class CurrentMap:
         return self.building.cloud.take(np.flatnonzero(window.holds(self.building.cloud.points, self.to_level)))
 
     def _real_change(self, points: np.ndarray, tremble: float) -> Window | None:
-        """Around every one of `points` that is new by more than `tremble` metres, and every thing that they lack."""
+        """Around every one of `points` that is new by more than `tremble` metres, and every place that they lack."""
         old, scale = self.building.cloud.points, self.to_level.scale
-        gained, lost = points[strangers(points, old, tremble / scale)], novel(old, points, scale)
+        gained, lost = points[strangers(points, old, tremble / scale)], old[strangers(old, points, VOXEL / scale)]
         places = self.to_level.apply(np.concatenate([gained, lost]))[:, :2]
         return Window.around(np.tile(places, 2)).grown(RIM) if len(places) else None
 

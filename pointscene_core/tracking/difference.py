@@ -33,10 +33,10 @@ def strangers(points: np.ndarray, others: np.ndarray, voxel: float = VOXEL) -> n
         room *= 4
 
 
-def novel(points: np.ndarray, others: np.ndarray, scale: float = 1.0) -> np.ndarray:
-    """The `strangers` among `points` that come in clumps, as a thing's do. A unit is `scale` metres."""
-    found = points.compress(strangers(points, others, VOXEL / scale), 0)
-    clump = thin(found, _CLUMP / scale)[1]
+def novel(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The `strangers` among `points` that come in clumps, as a thing's do."""
+    found = points.compress(strangers(points, others), 0)
+    clump = thin(found, _CLUMP)[1]
     return found[np.bincount(clump)[clump] >= _CLUMP_POINTS]
 
 

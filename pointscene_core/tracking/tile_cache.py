@@ -76,7 +76,8 @@ def rigid_motion(drifts: Sequence[Drift]) -> Similarity | None:
 class KeptTile:
     """What was `found` from a number of `views` of the points `seen`, and the points that are `waiting` for a parse.
 
-    `zone` is the core, from the storey's floor to the next. `waited` counts the turns that it has missed.
+    `zone` is the core, from the storey's floor to the next. `waited` counts the turns that it has missed, and
+    `unparsed` its own points that have come or gone between the last parse and those `seen`.
     """
 
     zone: Window
@@ -85,6 +86,7 @@ class KeptTile:
     views: int = 0
     waiting: Sighting | None = None
     waited: int = 0
+    unparsed: int = 0
     middle: np.ndarray = field(default_factory=lambda: np.zeros(3))
     standing: KDTree | None = None
 
@@ -98,7 +100,7 @@ class KeptTile:
             self.waited += 1
         else:
             self.keep(self.waiting, found)
-            self.waiting, self.waited, self.views = None, 0, views
+            self.waiting, self.waited, self.unparsed, self.views = None, 0, 0, views
 
     def note(self, now: Sighting, differences: np.ndarray) -> None:
         """Wait for a parse of the points `now`, if their `differences` [n, 3] from those seen are the tile's to judge.
@@ -106,11 +108,11 @@ class KeptTile:
         Those beside its core are the next tile's, unless they lie on a thing that this one answers for. It then only
         withdraws what it found there, which would outlive the thing itself.
         """
-        core, self.waiting = Window(*self.zone.bounds[0]), None
-        if not self.seen or len(differences := _in_plan(core.grown(FRINGE), differences)) <= CHANGED_POINTS:
+        core, self.waiting, spare = Window(*self.zone.bounds[0]), None, CHANGED_POINTS - self.unparsed
+        if not self.seen or len(differences := _in_plan(core.grown(FRINGE), differences)) <= spare:
             return
         is_own, found = core.holds(differences), []
-        for each in self.found if np.count_nonzero(is_own) <= CHANGED_POINTS else ():
+        for each in self.found if np.count_nonzero(is_own) <= spare else ():
             rows = np.flatnonzero(each.class_scores.sum(1) > _POSSIBLE)
             touched = points_in_boxes(differences, each.boxes[rows], VOXEL)
             answers = core.grown(CORE_SLACK).holds(each.boxes[rows, :3])
@@ -118,9 +120,10 @@ class KeptTile:
             scores = each.class_scores.copy()
             scores[rows[touched.any(1) & ~answers]] = 0
             found.append(replace(each, class_scores=scores))
-        if np.count_nonzero(is_own) > CHANGED_POINTS:
+        if np.count_nonzero(is_own) > spare:
             self.waiting = now
         else:
+            self.unparsed += int(np.count_nonzero(is_own))
             self.keep(now, _on_points(tuple(found), self.seen.points, now.points))
 
     def places(self) -> np.ndarray:

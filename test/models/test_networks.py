@@ -135,8 +135,8 @@ def test_a_detector_copes_with_next_to_no_points(detector, points):
         assert np.isfinite(found.boxes).all() and np.isfinite(found.class_scores).all()
 
 
-def test_raw_pq_scores_are_not_calibrated(room):
-    detector = PQDetector(SHIPPED, CPU)
+def test_raw_pq_scores_are_not_calibrated(room, tmp_path):
+    detector = with_odds(tmp_path, "pq", {})
     raw, found = (find(room.points).class_scores for find in (detector.detect_raw, detector.detect))
     assert not np.allclose(raw, found)
     np.testing.assert_allclose(calibrated(raw), found, rtol=1e-5)

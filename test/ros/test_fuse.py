@@ -22,7 +22,8 @@ from flicker import agreement, assert_steady, flicker
 from pointscene_core import SceneParser
 from pointscene_core.data.simulator.labelling import label
 from pointscene_core.data.simulator.render import back_project, render
-from pointscene_core.data.simulator.sensors import Sensor, carry
+from pointscene_core.data.simulator.sensors import Sensor
+from pointscene_core.data.simulator.walks import carry
 from pointscene_core.evaluation.metrics.layout import wall_f1
 from pointscene_core.geometry.overlap import box_iou
 from pointscene_core.io.readers.pointcloud2 import decode

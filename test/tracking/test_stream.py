@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from places import SIDES, area, box, cells_at, noisy, with_block, within
 from pointscene_core import SceneStream
-from pointscene_core.assemble.floor_plan import OCCUPIED, floor_plan
+from pointscene_core.assemble.floor_plan import FREE, OCCUPIED, floor_plan
 from pointscene_core.geometry.boxes import object_rows, points_in_boxes
 from pointscene_core.geometry.similarity import Similarity, move_scene
 from pointscene_core.tracking.difference import VOXEL, strangers
@@ -40,6 +40,12 @@ def is_covered(scene, points):
 
 def in_the_open(scene):
     return [obstacle for obstacle in scene.obstacles if 0.2 < obstacle.center[1] < 3.8]
+
+
+def seam_in_a_room(stream):
+    """The x of the seam between two tiles of `FLOOR` that is nearest to the middle of its seventh room."""
+    seams = stream._map.to_level.inverse().apply(np.outer(stream._tiles._grids[0].xs, (1, 0, 0)))[:, 0]
+    return min(seams, key=lambda x: abs(x - 32.2))
 
 
 def assert_whole(scene):
@@ -177,6 +183,30 @@ def test_a_trembling_building_is_not_levelled_again_but_a_low_plank_blocks_its_p
     assert not (cells_at(stream.update(noisy(FLOOR, 0.002, seed=3)), places) == OCCUPIED).any()
 
 
+def test_a_small_hole_in_a_trembling_building_is_not_free(stream):
+    voxels, hole = np.unique(np.round(FLOOR, 1), axis=0), area(16.85, 1.95, 16.95, 2.05)
+    assert (cells_at(stream.update(noisy(voxels, 0.001)), hole) == FREE).all()
+    opened = voxels[~within(voxels, (16.65, 1.75, -1), (17.15, 2.25, 1))]
+    assert not (cells_at(stream.update(noisy(opened, 0.001, seed=1)), hole) == FREE).any()
+
+
+def test_a_building_may_tremble_under_a_robot_that_climbs_nothing_and_may_change_its_colours():
+    stream = SceneStream(block_parser(step_height=0.0))
+    assert lasting_ids(stream.update(FLOOR)) == lasting_ids(stream.update(noisy(FLOOR, 0.002)))
+    stream = SceneStream(block_parser())
+    for grey in 0, 200:
+        assert (stream.update(FLOOR, np.full(FLOOR.shape, grey, np.uint8)).colors == grey).all()
+
+
+def test_a_thing_that_is_revealed_slowly_on_a_seam_is_found(stream):
+    stream.update(FLOOR)
+    x = seam_in_a_room(stream)
+    block = box((x - 0.12, 1.9, 0), (x + 0.12, 2.1, 0.8), 1500, SIDES)
+    for top in np.arange(0.04, 0.81, 0.04):
+        scene = stream.update(np.concatenate([FLOOR, block[block[:, 2] < top]]))
+    assert id_at(scene, (x, 2))
+
+
 def test_a_building_that_creeps_by_less_than_a_tremble_is_followed(stream):
     first = stream.update(FLOOR)
     for step in range(1, 21):
@@ -187,8 +217,7 @@ def test_a_building_that_creeps_by_less_than_a_tremble_is_followed(stream):
 
 def test_a_thing_comes_and_goes_wherever_it_stands_beside_a_seam(stream):
     first, costs = stream.update(FLOOR), []
-    (seam, *_) = (x for x in stream._tiles._grids[0].xs if 1.5 < x % 5 < 3.5)
-    for x in stream._map.to_level.inverse().apply(np.outer(seam + np.arange(-0.7, 0.8, 0.2), (1, 0, 0)))[:, 0]:
+    for x in seam_in_a_room(stream) + np.arange(-0.7, 0.8, 0.2):
         calls = finder(stream).calls
         scene = stream.update(with_block(FLOOR, (x - 0.2, 1.8, 0), (x + 0.2, 2.2, 0.8)))
         assert lasting_ids(scene) == lasting_ids(first) | {id_at(scene, (x, 2))} != lasting_ids(first)

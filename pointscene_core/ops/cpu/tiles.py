@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from torch import Tensor
 from torch.nn.functional import pad
 
 from pointscene_core.ops.cpu.vectors import LANES, splat
 
-HAS_BFLOAT16 = bool(binding.get_host_cpu_features().get("avx512bf16"))
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")  # not the host's, under NUMBA_CPU_NAME
+HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
 TILE_ROWS = 6
-TILE_VECTORS = 4 if binding.get_host_cpu_features().get("avx512f") else 1  # as many as stay in registers
+TILE_VECTORS = 4 if "+avx512f" in _FEATURES else 1  # as many as stay in registers
 
 
 def widened(values: Tensor) -> Tensor:
