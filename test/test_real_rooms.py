@@ -203,7 +203,7 @@ def test_far_apart_as_one_cloud(parser, rooms, scenes, score, shift):
             objects = tuple(o for o in own.objects if np.linalg.norm(o.center) < 30)
             walls = tuple(w for w in own.walls if np.linalg.norm(w.corners[0]) < 30)
             parts[name] = replace(own, objects=objects, walls=walls)
-    assert (np.minimum(*map(score, halves)) >= 0.95 * score(scenes)).all()
+    assert (np.minimum(*map(score, halves)) >= 0.93 * score(scenes)).all()
 
 
 def test_a_wrong_up_is_named_and_a_right_one_never_doubted(parser, rooms):

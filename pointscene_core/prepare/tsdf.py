@@ -6,6 +6,7 @@ from pointscene_core.errors import InputError
 from pointscene_core.prepare.cloud import RawCloud
 
 _NEIGHBOURHOOD = 200  # voxels from which the grid's axes are read
+_ANCHORS = np.array([4, 2, 6, 1, 3, 5, 7]) / 8  # where among the voxels that is tried: a speck does not show the axes
 _STEPS = (1 << 42, 1 << 21, 1)  # what a step along each axis adds to a voxel's key
 _NOT_A_TSDF = "is that field an intensity, and the cloud already a surface?"
 
@@ -19,7 +20,10 @@ def zero_crossing(points: np.ndarray, distances: np.ndarray, colors: np.ndarray 
     if behind.all() or not behind.any():
         span = f"{distances.min():g} to {distances.max():g}"
         raise InputError(f"the distances run from {span} and never change sign: {_NOT_A_TSDF}")
-    keys = _grid_keys(points, points[np.flatnonzero(behind)[behind.sum() // 2]])
+    anchors = np.flatnonzero(behind)[(behind.sum() * _ANCHORS).astype(int)]
+    keys = next((found for row in anchors if (found := _grid_keys(points, points[row])) is not None), None)
+    if keys is None:
+        raise InputError(f"the points with distances do not lie on a voxel grid: {_NOT_A_TSDF}")
     order = np.argsort(keys, kind="stable")
     inner, outer = _edges(keys[order], behind[order])
     inner, outer = order[inner], order[outer]
@@ -49,8 +53,8 @@ def _edges(keys: np.ndarray, behind: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.concatenate(starts), np.concatenate(ends)
 
 
-def _grid_keys(points: np.ndarray, anchor: np.ndarray) -> np.ndarray:
-    """Each voxel's three grid indices, counted from the voxel at `anchor`, in one int64."""
+def _grid_keys(points: np.ndarray, anchor: np.ndarray) -> np.ndarray | None:
+    """Each voxel's three grid indices, counted from the voxel at `anchor`, in one int64; None if no grid fits."""
     offsets = points - anchor
     squared = np.einsum("ij,ij->i", offsets, offsets)
     nearest = np.argpartition(squared, min(_NEIGHBOURHOOD, len(points) - 1))[:_NEIGHBOURHOOD]
@@ -64,7 +68,7 @@ def _grid_keys(points: np.ndarray, anchor: np.ndarray) -> np.ndarray:
     to_cells = np.linalg.pinv(basis)
     on_grid = np.linalg.norm(np.rint(known @ to_cells) @ basis - known, axis=1) < 0.2 * np.linalg.norm(basis[0])
     if on_grid.mean() < 0.9:
-        raise InputError(f"the points with distances do not lie on a voxel grid: {_NOT_A_TSDF}")
+        return None
     return np.rint(offsets @ to_cells).clip(-(1 << 19), 1 << 19).astype(np.int64) @ np.array(_STEPS)
 
 
