@@ -44,6 +44,6 @@ def peers(upstream_package: str) -> list[str]:
 
 
 def against(work: str, ops: str, times: np.ndarray, ours: np.ndarray) -> Row:
-    return Row(
-        f"{work}, {ops}", float(np.median(times)), "ms", f"{np.median(times) / np.median(ours):.1f}x auto's time"
-    )
+    """`times` are of the first clouds of `ours`, and each is compared with its own."""
+    ratio = np.median(times / ours[: len(times)])
+    return Row(f"{work}, {ops}", float(np.median(times)), "ms", f"{ratio:.1f}x auto's time")
