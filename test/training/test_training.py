@@ -63,9 +63,14 @@ def assert_same_weights(a, b):
     torch.testing.assert_close(a.state, b.state, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
-def test_every_recipe_trains(path, data, tmp_path):
-    name = path.stem.split("_")[0]
+def networks_of(path):
+    return ("pq", "doctr") if path.stem == "fine_tune" else path.stem.split("_")[:1]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [pytest.param(p, name, id=f"{p.stem}-{name}") for p in RECIPES for name in networks_of(p)]
+)
+def test_every_recipe_trains(path, name, data, tmp_path):
     recipe = read_recipe(path, {"steps": 1, "data": {"sources": [{"path": str(data)}]}}, False)
     updated(PRESETS[name][recipe.preset], recipe.network)
     if name != "shape":
