@@ -30,10 +30,11 @@ class Data:
     points: int = 49_152  # kept of each room
     thin: bool = True  # thin denser rooms as the parser does
     objects: int = 64  # kept of each room, largest first
+    balance: float = 0.0  # from 0 to 1: how much more often rooms with rare classes are drawn
     follow: int = 0  # if not 0, take in rooms as they are written, and hold this many of the newest
 
     def __post_init__(self) -> None:
-        check_numbers(self, "data.", positive="points objects")
+        check_numbers(self, "data.", positive="points objects", shares="balance")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class RoomPool:
         self.device = device
         found = [(source, path) for source, s in enumerate(data.sources) for path in sample_paths(Path(s.path))]
         self.source_of_row = torch.full((max(len(found), data.follow),), -1)
+        self.classes_of_row = torch.zeros(len(self.source_of_row), len(classes), dtype=torch.bool)
         self.fields: dict[str, Tensor] = {}
         self.added = 0
         with ThreadPoolExecutor(4) as readers, tqdm(total=len(found), desc="reading", unit="room", leave=False) as bar:
@@ -103,12 +104,15 @@ class RoomPool:
             if name == "source":
                 self.source_of_row[rows] = values
                 continue
+            if name == "labels":
+                self.classes_of_row[rows] = (values[..., None] == torch.arange(len(self.classes))).any(1)
             if name not in self.fields:
                 self.fields[name] = torch.empty(capacity, *values.shape[1:], dtype=values.dtype, device=self.device)
             self.fields[name][rows.to(self.device)] = values.to(self.device)
         self.added += len(rooms)
-        held = self.source_of_row[: self.added]
-        self.chances = (torch.tensor([s.share for s in self.data.sources])[held]) / held.bincount()[held]
+        held, shares = self.source_of_row[: self.added], torch.tensor([s.share for s in self.data.sources])
+        weights = _rarity(self.classes_of_row[: self.added]) ** self.data.balance
+        self.chances = shares[held] * weights / held.bincount(weights)[held]
 
     def _read(self, found: tuple[int, Path]) -> Packed:
         source, path = found
@@ -176,6 +180,11 @@ class RoomPool:
             chosen = np.argpartition(priority, self.data.points)[: self.data.points]
             points, rows = points[chosen], rows[chosen]
         return points, rows
+
+
+def _rarity(has_class: Tensor) -> Tensor:
+    """For each room of `has_class` [R, C], one in how many rooms has its rarest class: LVIS's repeat factor sampling."""
+    return (has_class * (len(has_class) / has_class.sum(0).clamp(min=1))).amax(1).clamp(min=1)
 
 
 def _padded(values: np.ndarray, rows: int, fill: int) -> np.ndarray:

@@ -148,10 +148,10 @@ def test_a_shape_is_painted_over_its_own_area_and_clipped_at_the_sheet(corners):
     for outline in (polygon, polygon[::-1]):
         sheet = Sheet(np.full(2, -1.0), np.full(2, 1.0), 100, 0)
         sheet.fill(np.array([outline, outline + 1e12, outline - 1e12]), (0, 0, 0))
-        painted = (1 - np.asarray(sheet.finished())[..., 0] / PAPER[0]).sum()
+        painted = (1 - sheet.finished().view(np.uint8)[:, ::4] / PAPER[0]).sum()
         assert painted == pytest.approx(shapely.Polygon(polygon).area * 100**2, rel=0.005)
     sheet.fill((outline - outline.mean(0)) * 1e4, (1, 2, 3))
-    assert (np.asarray(sheet.finished()) == (1, 2, 3)).all()
+    assert (sheet.finished().view(np.uint8).reshape(-1, 4) == (1, 2, 3, 255)).all()
 
 
 def test_an_empty_scene_is_saved_with_its_reason(tmp_path):

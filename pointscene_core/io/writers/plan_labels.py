@@ -8,7 +8,8 @@ import shapely
 from pointscene_core.geometry.boxes import box_corners, object_rows
 from pointscene_core.geometry.solids import WALL_THICKNESS
 from pointscene_core.io.writers.colors import Color, label_color
-from pointscene_core.io.writers.sheet import INK, Sheet, mix, text_size
+from pointscene_core.io.writers.lettering import text_size
+from pointscene_core.io.writers.sheet import INK, Sheet, mix
 from pointscene_core.io.writers.summary import floor_area, room_name
 from pointscene_core.scene import Room, Scene, SceneObject
 

@@ -1,12 +1,10 @@
 """plan.png: a labelled floor plan of each storey, turned so that the longest wall is square to the page."""
 
-import io
 import textwrap
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from pointscene_core.geometry.boxes import box_corners, object_rows, span_corners, turn_about_z, wrap_angle
 from pointscene_core.geometry.points import spread_rows
@@ -14,9 +12,11 @@ from pointscene_core.geometry.similarity import Similarity, move_scene, upright_
 from pointscene_core.geometry.solids import floor_triangles, hole_corners, present_objects, solid_walls
 from pointscene_core.geometry.storeys import one_storey
 from pointscene_core.geometry.walls import wall_directions, wall_lengths, wall_rows
+from pointscene_core.io.writers.canvas import blank, fill, png, stamp
 from pointscene_core.io.writers.colors import OBSTACLE, Color, label_color
+from pointscene_core.io.writers.lettering import lettering
 from pointscene_core.io.writers.plan_labels import FAINT, write_labels
-from pointscene_core.io.writers.sheet import INK, MARGIN, PAPER, Sheet, font, mix
+from pointscene_core.io.writers.sheet import INK, MARGIN, PAPER, Sheet, mix
 from pointscene_core.io.writers.summary import headline
 from pointscene_core.scene import Opening, Scene, SceneObject
 
@@ -36,7 +36,8 @@ _WIDTH = 720  # pixels, at least
 _ROOM_PIXELS, _BUILDING_PIXELS, _LEGIBLE_SCALE = 840, 3600, 70  # the longer side, and pixels a metre
 _UNDER_LINTELS = 1.0  # metres over their bottom at which walls are cut through
 _DETAIL_SCALE = 25  # pixels a metre under which meshes and labels are left out
-_MOST_DOTS, _DOT = 50_000, np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 0.02  # metres
+_SQUARE = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]])
+_MOST_DOTS, _DOT = 50_000, _SQUARE * 0.02  # metres
 _LIGHT = np.array([-0.35, 0.45, 0.82])
 
 
@@ -58,13 +59,12 @@ def plan_png(scene: Scene) -> bytes:
             sheet.fill(scene.points[(heights > 0.1) & (heights < 1.9), None, :2] + _DOT, mix(FAINT, PAPER, 0.5))
             _draw_storey(sheet, one_storey(scene, storey))
             parts += [_heading("", f"Storey {storey}")] * (storeys > 1) + [sheet.finished()]
-        parts.append(_legend(scene, scale, parts[-1].width))
-    page = Image.new("RGB", (max(part.width for part in parts), sum(part.height for part in parts)), PAPER)
-    for part, top in zip(parts, np.cumsum([0] + [part.height for part in parts]).tolist(), strict=False):
-        page.paste(part, (0, top))
-    # With a palette, the file takes half the time and a third of the space.
-    page.quantize(method=Image.Quantize.FASTOCTREE).save(file := io.BytesIO(), "PNG", compress_level=1)
-    return file.getvalue()
+        parts.append(_legend(scene, scale, parts[-1].shape[1]))
+    page, top = blank(max(part.shape[1] for part in parts), sum(map(len, parts)), PAPER), 0
+    for part in parts:
+        page[top : top + len(part), : part.shape[1]] = part
+        top += len(part)
+    return png(page)
 
 
 def _squared(scene: Scene) -> Scene:
@@ -134,17 +134,16 @@ def _symbol(opening: Opening) -> str:
     return "passable doorway" if opening.passable else "blocked doorway"
 
 
-def _heading(title: str, note: str) -> Image.Image:
+def _heading(title: str, note: str) -> np.ndarray:
     lines = [(title, 22, INK)] * bool(title) + [(line, 15, FAINT) for line in textwrap.wrap(note, 90)]
-    image = Image.new("RGB", (_WIDTH, 18 + sum(size + 12 for _, size, _ in lines)), PAPER)
-    top = 18
+    canvas, top = blank(_WIDTH, 18 + sum(size + 12 for _, size, _ in lines), PAPER), 18
     for text, size, color in lines:
-        ImageDraw.Draw(image).text((MARGIN // 2, top), text, color, font(size))
+        stamp(canvas, lettering(text, size), (MARGIN // 2 - 3, top), color)
         top += size + 12
-    return image
+    return canvas
 
 
-def _legend(scene: Scene, scale: float, width: int) -> Image.Image:
+def _legend(scene: Scene, scale: float, width: int) -> np.ndarray:
     """A scale bar, then each class and symbol with its count."""
     metres = max((n for n in (0.5, 1, 2, 5, 10, 20, 50, 100) if n * scale <= 320), default=0.1)
     labels = Counter(item.label for item in scene.objects).most_common()
@@ -152,12 +151,13 @@ def _legend(scene: Scene, scale: float, width: int) -> Image.Image:
     entries = [(label.replace("_", " "), count, label_color(label)) for label, count in labels]
     entries += [(symbol, count, _SYMBOLS[symbol]) for symbol, count in symbols]
     columns, left = (width - MARGIN) // 165, MARGIN // 2
-    image = Image.new("RGB", (width, 44 + 24 * -(-len(entries) // columns)), PAPER)
-    draw, right = ImageDraw.Draw(image), left + round(metres * scale)
-    draw.line([(left, 4), (left, 12), (right, 12), (right, 4)], INK, 2)
-    draw.text((right + 10, 9), f"{metres:g} m", INK, font(13), "lm")
+    canvas, right = blank(width, 44 + 24 * -(-len(entries) // columns), PAPER), left + round(metres * scale)
+    for corner, size in (((left, 4), (2, 10)), ((left, 12), (right - left, 2)), ((right, 4), (2, 10))):
+        fill(canvas, _SQUARE * size + corner, INK)
+    stamp(canvas, lettering(f"{metres:g} m", 13), (right + 8, 0), INK)
     for index, (name, count, color) in enumerate(entries):
-        x, y = left + 165 * (index % columns), 40 + 24 * (index // columns)
-        draw.rectangle((x, y - 6, x + 12, y + 6), mix(color, _WHITE, 0.5), color)
-        draw.text((x + 19, y), f"{name} ({count})", INK, font(13), "lm")
-    return image
+        x, y = left + 165 * (index % columns), 34 + 24 * (index // columns)
+        fill(canvas, _SQUARE * 13 + (x, y), color)
+        fill(canvas, _SQUARE * 13 + (x, y), mix(color, _WHITE, 0.5), grow=-1)
+        stamp(canvas, lettering(f"{name} ({count})", 13), (x + 16, y - 2), INK)
+    return canvas
