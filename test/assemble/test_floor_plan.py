@@ -67,6 +67,15 @@ def test_noise_raises_the_least_step_and_blocks_nothing(parser, noise):
     assert 3 * noise < scene.report.least_step < 6 * noise
 
 
+@pytest.mark.parametrize(("noise", "height"), [(0.015, 0.045), (0.015, 0.08), (0.03, 0.12)])
+def test_a_sagging_wing_that_was_scanned_worse_hides_no_low_block(parser, noise, height):
+    points, tops, _ = corridor(24, height)
+    wing = points[:, 0] > 15.5
+    points = np.concatenate([noisy(points[~wing]), noisy(points[wing], noise)])
+    points[:, 2] -= 0.03 * (points[:, 0] - 15.5).clip(0)
+    assert (cells_at(parser.parse(points, up="z"), tops) == OCCUPIED).all()
+
+
 @pytest.mark.parametrize("voxel", [0.05, 0.1])
 def test_the_terraces_of_voxels_block_nothing(parser, voxel):
     points, tops, lane = corridor(14, 2.2 * voxel)

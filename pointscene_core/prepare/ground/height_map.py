@@ -55,7 +55,7 @@ def flat_ground(cells: Cells, floor: float) -> HeightMap:
     return HeightMap(cells, np.full(count, float(floor)), np.zeros(count, bool), np.zeros(count))
 
 
-def fit_ground(cells: Cells, levels: Levels, rise: float, voxel: float) -> HeightMap:
+def fit_ground(cells: Cells, levels: Levels, rise: np.ndarray, voxel: float) -> HeightMap:
     """The surface through `levels`, which holds some ground. `rise` and `voxel` are those of its facets."""
     seen = levels.sheets >= 0
     wide = _planes(cells, levels.heights, levels.sheets, seen, _WIDEST if voxel > _BUMP else _WIDE, rise)
@@ -73,7 +73,7 @@ def fit_ground(cells: Cells, levels: Levels, rise: float, voxel: float) -> Heigh
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _planes(
-    cells: Cells, heights: np.ndarray, sheets: np.ndarray, trusted: np.ndarray, reach: int, rise: float
+    cells: Cells, heights: np.ndarray, sheets: np.ndarray, trusted: np.ndarray, reach: int, rises: np.ndarray
 ) -> np.ndarray:
     """At each cell of a sheet, the height of the plane through the `trusted` cells of that sheet around it, or NaN."""
     numbers, places = cells.numbers, cells.places
@@ -81,6 +81,7 @@ def _planes(
     for cell in range(1, len(heights)):
         if sheets[cell] < 0:
             continue
+        rise = rises[cell]
         n = si = sj = sz = sii = sij = sjj = siz = sjz = 0.0
         for i in range(-reach, reach + 1, stride):
             for j in range(-reach, reach + 1, stride):

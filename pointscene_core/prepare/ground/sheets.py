@@ -79,12 +79,11 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
         agreeing = 0
         for down, right in _AROUND:
             cell = numbers[places[owners[facet], 0] + down, places[owners[facet], 1] + right]
-            agreeing += _nearest(starts, heights, cell, heights[facet], facets.rise) >= 0
+            agreeing += _nearest(starts, heights, cell, heights[facet], facets.rise[owners[facet]]) >= 0
         solid[facet] = agreeing >= _SOLID
         for down, right in _AROUND[:2]:
-            at_step[facet] |= (
-                _step(numbers, facets, places[owners[facet]], heights[facet], down, right, -1, 1) > facets.jump
-            )
+            step = _step(numbers, facets, places[owners[facet]], heights[facet], down, right, -1, 1)
+            at_step[facet] |= step > facets.jump[owners[facet]]
     anchors, slack = heights.copy(), np.zeros(len(heights))  # the last solid height, and the drift allowed since
     members, ends = np.empty(len(heights), np.int64), np.zeros(len(heights) + 1, np.int64)
     joined, last_sheet = np.zeros(len(heights), np.bool_), np.full(len(places), -1)
@@ -100,6 +99,7 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
             if at_step[facet]:  # it may lie half on each level
                 continue
             row, column = places[owners[facet], 0], places[owners[facet], 1]
+            rise, jump = facets.rise[owners[facet]], facets.jump[owners[facet]]
             for down, right in _AROUND:
                 for steps in range(1, _GAP + 1):
                     cell = numbers[row + steps * down, column + steps * right]
@@ -110,10 +110,10 @@ def _join(cells: Cells, facets: Facets) -> tuple[np.ndarray, np.ndarray]:
                     if (
                         not joined[other]
                         and last_sheet[cell] != sheet
-                        and abs(heights[other] - heights[facet]) <= facets.rise + _DRIFT * CELL * (steps - 1)
-                        and abs(heights[other] - anchors[facet]) <= facets.rise + drift
+                        and abs(heights[other] - heights[facet]) <= rise + _DRIFT * CELL * (steps - 1)
+                        and abs(heights[other] - anchors[facet]) <= rise + drift
                         and _step(numbers, facets, places[owners[facet]], heights[facet], down, right, 0, steps)
-                        <= facets.jump + _DRIFT * CELL * (steps - 1)
+                        <= jump + _DRIFT * CELL * (steps - 1)
                     ):
                         members[count], joined[other], last_sheet[cell] = other, True, sheet
                         count += 1
@@ -133,7 +133,7 @@ def _step(
     starts, heights, row, column = facets.starts, facets.heights, place[0], place[1]
     start = _height(starts, heights, numbers[row + first * down, column + first * right], height)
     end = _height(starts, heights, numbers[row + last * down, column + last * right], height)
-    if not abs(end - start) > facets.jump:
+    if not abs(end - start) > facets.jump[numbers[row, column]]:
         return 0.0
     # Slopes count over two cells, since one cell that lies half on each level is no slope.
     behind = _height(starts, heights, numbers[row + (first - 2) * down, column + (first - 2) * right], start)
