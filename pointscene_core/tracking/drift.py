@@ -2,18 +2,19 @@
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.tracking.jump import fit_motion
 
 LEAST_DRIFT = 0.015  # metres: a map that has moved less stands still
 _SAMPLE = 300  # points that are followed
-_REACHES = (0.5, 0.25, 0.12, 0.06)  # metres within which a point has a partner, from stage to stage
-_ROUNDS, _SETTLED = 8, 0.01  # of a stage, which ends early once a round asks for this share of its reach
+_REACHES = (0.5, 0.25, 0.1)  # metres within which a point has a partner, from stage to stage
+_ROUNDS, _SETTLED = 5, 0.03  # of a stage, which ends early once a round asks for this share of its reach
+_PATCH, _THIN = 10, 0.005  # points that show how a surface lies, and the metres that it is at least thick
 _NEAR = 0.1  # metres: a point that is farther from its partner is a misfit
-_STILL, _IN_PLACE = 0.004, 0.9  # metres that the first round may ask for, and the share of partners, in a still map
-_BETTER = 0.8  # of the misfit, which a drift may leave
+_STILL, _IN_PLACE = 0.008, 0.9  # metres that the first round may ask for, and the share of partners, in a still map
+_BETTER = 0.75  # of the squared misfit, which a drift may leave
 
 
 def estimate_drift(before: KDTree, points: np.ndarray) -> Similarity | None:
@@ -22,22 +23,38 @@ def estimate_drift(before: KDTree, points: np.ndarray) -> Similarity | None:
     if min(len(sample), before.n) < _SAMPLE / 3:
         return None
 
-    def step(back: Similarity, reach: float) -> tuple[Similarity, np.ndarray]:
-        """One round of closest points, and the distances that it started from."""
-        gaps, partner = before.query(back.apply(sample), distance_upper_bound=reach)
-        met = np.isfinite(gaps)
-        return fit_motion(sample[met], before.data[partner[met]]) if met.sum() > 3 else back, np.minimum(gaps, reach)
+    def gaps(back: Similarity) -> np.ndarray:
+        return before.query(back.apply(sample), distance_upper_bound=_NEAR)[0].clip(max=_NEAR)
 
-    back, gaps = step(Similarity(), _NEAR)
-    if travel(back, sample) < _STILL and np.mean(gaps < _NEAR) > _IN_PLACE:
+    back, unmoved = Similarity(), gaps(Similarity())
+    if travel(_step(before, sample, _NEAR), sample) < _STILL and np.mean(unmoved < _NEAR) > _IN_PLACE:
         return None
     for reach in _REACHES:
         for _ in range(_ROUNDS):
-            last, back = back, step(back, reach)[0]
-            if travel(last.inverse().then(back), sample) < reach * _SETTLED:
+            back = back.then(step := _step(before, moved := back.apply(sample), reach))
+            if travel(step, moved) < reach * _SETTLED:
                 break
-    is_better = step(back, _NEAR)[1].mean() < _BETTER * gaps.mean()
+    is_better = np.mean(gaps(back) ** 2) < _BETTER * np.mean(unmoved**2)
     return back.inverse() if is_better and travel(back, sample) > LEAST_DRIFT else None
+
+
+def _step(onto: KDTree, points: np.ndarray, reach: float) -> Similarity:
+    """One round of generalised ICP. A gap counts across the surface that it ends on, so the
+    many points that could slide along theirs do not hold back the few that show the drift.
+    """
+    gaps, rows = onto.query(points, _PATCH)
+    if np.count_nonzero(met := gaps[:, 0] < reach) < _PATCH:
+        return Similarity()
+    patches, middle = onto.data[rows[met]], points[met].mean(0)
+    misses, (x, y, _) = patches[:, 0] - points[met], (points[met] - middle).T
+    patches = patches - patches.mean(1, keepdims=True)
+    weights = np.linalg.inv(patches.transpose(0, 2, 1) @ patches / _PATCH + _THIN**2 * np.eye(3))
+    moves = np.tile(np.eye(3, 4), (len(x), 1, 1))  # of each point, for a shift along each axis and for a turn
+    moves[:, 0, 3], moves[:, 1, 3] = -y, x
+    pulls = moves.transpose(0, 2, 1) @ weights
+    *shift, turn = np.linalg.lstsq((pulls @ moves).sum(0), (pulls @ misses[..., None]).sum(0)[:, 0], rcond=None)[0]
+    rotation = Rotation.from_rotvec((0, 0, turn)).as_matrix()
+    return Similarity(rotation, middle + shift - rotation @ middle)
 
 
 def travel(motion: Similarity, places: np.ndarray) -> float:
