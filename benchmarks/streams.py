@@ -11,7 +11,7 @@ from benchmarks.timing import Row, milliseconds, product
 from pointscene_core import SceneParser, SceneStream
 
 SIDE, ROOM_POINTS, REPEATS = 7, 82_000, 3
-CHAIRS = 15  # one near a seam between tiles costs more than the others
+CHAIRS = 31  # one near a seam between tiles costs more than the others
 
 
 def updates(device: torch.device) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -10,11 +11,10 @@ import numpy as np
 
 from pointscene_core.assemble.answer import reported, withheld
 from pointscene_core.assemble.building import assemble
-from pointscene_core.assemble.footing import footing
 from pointscene_core.errors import NoRoomError
-from pointscene_core.geometry.similarity import move_scene
 from pointscene_core.models.detecting import Networks
 from pointscene_core.models.views import VIEWS
+from pointscene_core.ops.cpu.threads import side_by_side
 from pointscene_core.options import Units, fixed_scale
 from pointscene_core.parser import SceneParser, Stages
 from pointscene_core.prepare.level.storeys import Storey
@@ -25,7 +25,7 @@ from pointscene_core.tracking.current_map import MOST, RIM, CurrentMap
 from pointscene_core.tracking.hazards import update_hazards
 from pointscene_core.tracking.judging import Look
 from pointscene_core.tracking.previous import continue_scene, levelled
-from pointscene_core.tracking.splicing import is_same_ground, spliced
+from pointscene_core.tracking.splicing import Splice, is_same_ground
 from pointscene_core.tracking.steady_frame import SteadyFrame
 from pointscene_core.tracking.tile_cache import FRINGE, Found, TileCache, rigid_motion
 from pointscene_core.tracking.tracker import Tracker
@@ -222,7 +222,7 @@ class SceneStream:
 
     def _work_in(self, current: CurrentMap, look: Look | None, window: Window | None, stage: Stages) -> Scene:
         """The scene once the findings of `look` have been weighed, and the points in `window` taken up."""
-        parser, changes = self.parser, tuple[Change, ...]()
+        changes, known, splice = tuple[Change, ...](), None, None
         with stage("assemble"):
             if look:
                 zones = Window.around(np.concatenate([zone.bounds for zone in look.zones]))
@@ -230,45 +230,41 @@ class SceneStream:
                     window if window and window != EVERYWHERE else self._levelled(current, zones.grown(-FRINGE - 1e-6))
                 )
                 storeys, window = current.storeys(whole), window or whole
-                found = assemble(
-                    storeys, self._tiles.tiles(storeys), parser.classes, parser.min_score, parser.mesher, parser.robot
-                )
+                jobs: list[Callable[[], Any]] = [partial(self._assemble, storeys), self._splicing(current, window)]
+                found, splice = side_by_side(jobs)
         with stage("track"):
             if look:
-                changes = self.tracker.update(
-                    found, replace(look, window=whole.grown(-RIM), min_score=parser.min_score)
-                )
-                if self.tracker.has_jumped or look.stale:  # what has moved may have uncovered points anywhere
-                    window = EVERYWHERE
+                look = replace(look, window=whole.grown(-RIM), min_score=self.parser.min_score)
+                changes = self.tracker.update(found, look)
+                # What has moved may have uncovered points anywhere.
+                if (self.tracker.has_jumped or look.stale) and window != EVERYWHERE:
+                    window, splice = EVERYWHERE, None
+                known = found.instances if whole == window else None
                 if not self._tiles.waiting(EVERYWHERE, None):
                     self.tracker.forget_saved_points()
             if window:
-                known = found.instances if look and whole == window else None
-                self._take_points(current, current.storeys(window), window.grown(-RIM), known)
+                self._take_points(splice or self._splicing(current, window)(), known)
             scene = self.tracker.reported(replace(self._scene, changes=changes), current.to_level.inverse())
             is_empty = not (scene.objects or scene.walls)
             tiles = self._tiles.tiles(current.storeys(EVERYWHERE)) if is_empty else []
-        return stage.signed(reported(scene, current.building, tiles, parser.min_score))
+        return stage.signed(reported(scene, current.building, tiles, self.parser.min_score))
 
-    def _take_points(
-        self, current: CurrentMap, storeys: Sequence[Storey], window: Window, found: np.ndarray | None
-    ) -> None:
-        """Replace the scene's points, footings and obstacles in `window` by those of the current `storeys`."""
-        footings = tuple(footing(storey, self.parser.robot) for storey in storeys)
-        update_hazards(self.tracker, storeys, footings, window)
-        points = np.concatenate([storey.points for storey in storeys], dtype=np.float64)
-        points[:, 2] += np.concatenate([storey.ground.at(storey.points) for storey in storeys])
-        colors = [storey.colors for storey in storeys if storey.colors is not None]
-        instances = self.tracker.instances(points, window, found)
-        piece = Scene(
-            floors=tuple(storey.ground.floor for storey in storeys),
-            points=points,
-            instances=instances if found is not None else instances * ~np.concatenate([f.drivable for f in footings]),
-            colors=np.concatenate(colors) if colors else None,
-            footings=footings,
-        )
-        piece = move_scene(piece, current.to_level.inverse())
-        self._scene = piece if window == EVERYWHERE else spliced(self._scene, piece, window, current.to_level)
+    def _assemble(self, storeys: Sequence[Storey]) -> Scene:
+        parser, tiles = self.parser, self._tiles.tiles(storeys)
+        return assemble(storeys, tiles, parser.classes, parser.min_score, parser.mesher, parser.robot)
+
+    def _splicing(self, current: CurrentMap, window: Window) -> Callable[[], Splice]:
+        """The job of putting the current points in `window` into the scene. It may run in another thread."""
+        storeys = current.storeys(window)
+        return partial(Splice, self._scene, storeys, window.grown(-RIM), current.to_level, self.parser.robot)
+
+    def _take_points(self, splice: Splice, found: np.ndarray | None) -> None:
+        """Take up the points and footings of `splice`, and draw obstacles around them. `found` as in `instances`."""
+        update_hazards(self.tracker, splice.storeys, splice.footings, splice.window)
+        instances = self.tracker.instances(splice.points, splice.window, found)
+        if found is None:
+            instances *= ~np.concatenate([footing.drivable for footing in splice.footings])
+        self._scene = splice.scene(instances)
 
 
 def _detached(cloud: Surface, given: Any) -> Surface:

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from pointscene_core.geometry.points import move_points
 from pointscene_core.scene import Convexes, Mesh, Obstacle, Scene, SceneObject
 
+_FEW = 200  # points, which NumPy moves faster than the kernel is called
 Box = TypeVar("Box", SceneObject, Obstacle)
 
 
@@ -23,6 +24,8 @@ class Similarity:
 
     def apply(self, points: np.ndarray) -> np.ndarray:
         """Move `points` [..., 3]."""
+        if np.ndim(points) == 2 and len(points) > _FEW:
+            return move_points(points, self.matrix())
         return points @ (self.scale * self.rotation.T) + self.translation
 
     def matrix(self) -> np.ndarray:

@@ -10,8 +10,8 @@ POINT_SPACING = 0.04  # metres: networks are given one point per voxel of this s
 # Voxel faces sit this far, in voxels, below the multiples of the spacing. It is near a half, so that a floor at z = 0
 # falls into one layer, and no round number, so that points on a mapper's grid never lie on a face.
 GRID_PHASE = 0.4637
-_AXIS_MASK = (1 << 21) - 1
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+AXIS_MASK = (1 << 21) - 1
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def thin(points: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
@@ -49,9 +49,9 @@ def _keys(
     keys = np.empty(len(points), np.int64)
     for row in range(len(points)):
         x, y, z = move_point(matrix, points[row, 0], points[row, 1], points[row, 2])
-        key = np.int64(np.floor(x * per_metre + GRID_PHASE)) & _AXIS_MASK
-        key = key << 21 | np.int64(np.floor(y * per_metre + GRID_PHASE)) & _AXIS_MASK
-        key = key << 21 | np.int64(np.floor(z * per_metre + GRID_PHASE)) & _AXIS_MASK
+        key = np.int64(np.floor(x * per_metre + GRID_PHASE)) & AXIS_MASK
+        key = key << 21 | np.int64(np.floor(y * per_metre + GRID_PHASE)) & AXIS_MASK
+        key = key << 21 | np.int64(np.floor(z * per_metre + GRID_PHASE)) & AXIS_MASK
         keys[row] = key if (bottom <= z) & (z < top) & (abs(x) < reach) & (abs(y) < reach) else -1
     return keys
 
@@ -70,7 +70,7 @@ def _number_voxels(keys: np.ndarray) -> tuple[np.ndarray, int]:
         if key < 0:
             voxel_of_point[row] = -1
             continue
-        slot = np.uint64(key) * _GOLDEN >> np.uint64(64 - bits)
+        slot = np.uint64(key) * GOLDEN >> np.uint64(64 - bits)
         while table[slot] != 0 and keys[table[slot] - np.uint32(1)] != key:
             slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
         if table[slot] == 0:

@@ -38,19 +38,14 @@ class CurrentMap:
 
     def followed_by(self, cloud: Surface, step_height: float) -> "CurrentMap":
         """The map of the next `cloud` in this one's frame. Where its points have only trembled, it keeps the old."""
-        old = self.building.cloud
-        after = CurrentMap(replace(self.building, cloud=replace(cloud, voxel=old.voxel)))
-        changed, tremble = after.difference_from(self), min(_TREMBLE, step_height / 2)
-        is_wide = changed and max(m.share_in(changed) for m in (self, after)) > MOST
-        if is_wide and tremble >= _LEAST_TREMBLE and not np.array_equal(old.points, cloud.points):  # not just colours
-            if not (changed := self._real_change(cloud.points, tremble)):
-                return self
-            if max(m.share_in(changed) for m in (self, after)) <= MOST:
-                kept = old.take(np.flatnonzero(~changed.holds(old.points, self.to_level)))
-                after = CurrentMap(replace(self.building, cloud=_joined(kept, after._within(changed))))
-        area = turnover(self._fingerprint, after._fingerprint) * self.building.frame.area / len(old.points)
-        is_slight = not changed or after.share_in(changed) < _SLIGHT_SHARE
-        after.edited = self.edited + area if is_slight else np.inf
+        after = self._with(replace(cloud, voxel=self.building.cloud.voxel))
+        changed = after.difference_from(self)
+        if changed and self._is_wide(changed, after):
+            after, changed = self._without_tremble(after, min(_TREMBLE, step_height / 2))
+        if after is not self:
+            points = turnover(self._fingerprint, after._fingerprint)
+            area = points * self.building.frame.area / len(self.building.cloud.points)
+            after.edited = np.inf if changed and after.share_in(changed) >= _SLIGHT_SHARE else self.edited + area
         return after
 
     @property
@@ -85,12 +80,30 @@ class CurrentMap:
     def _within(self, window: Window) -> Surface:
         return self.building.cloud.take(np.flatnonzero(window.holds(self.building.cloud.points, self.to_level)))
 
-    def _real_change(self, points: np.ndarray, tremble: float) -> Window | None:
-        """Around every one of `points` that is new by more than `tremble` metres, and every place that they lack."""
-        old, scale = self.building.cloud.points, self.to_level.scale
-        gained, lost = points[strangers(points, old, tremble / scale)], old[strangers(old, points, VOXEL / scale)]
-        places = self.to_level.apply(np.concatenate([gained, lost]))[:, :2]
-        return Window.around(np.tile(places, 2)).grown(RIM) if len(places) else None
+    def _with(self, cloud: Surface) -> "CurrentMap":
+        return CurrentMap(replace(self.building, cloud=cloud))
+
+    def _is_wide(self, changed: Window, after: "CurrentMap") -> bool:
+        return max(self.share_in(changed), after.share_in(changed)) > MOST
+
+    def _without_tremble(self, after: "CurrentMap", tremble: float) -> tuple["CurrentMap", Window | None]:
+        """`after`, with this map's points outside of the window in which it has really changed; and that window.
+
+        It holds every point that is new by more than `tremble` metres, and every place that has lost its points.
+        """
+        old, new, scale = self.building.cloud.points, after.building.cloud.points, self.to_level.scale
+        if tremble < _LEAST_TREMBLE or np.array_equal(old, new):  # then its colours are new
+            return after, EVERYWHERE
+        changed, places = None, np.empty((0, 3))
+        for points, others, reach in ((new, old, tremble), (old, new, VOXEL)):
+            if (is_strange := strangers(points, others, reach / scale)).any():
+                places = np.concatenate([places, self.to_level.apply(points.compress(is_strange, 0))])
+                if self._is_wide(changed := Window.around_points(places).grown(RIM), after):
+                    return after, EVERYWHERE
+        if not changed:
+            return self, None
+        kept = self.building.cloud.take(np.flatnonzero(~changed.holds(old, self.to_level)))
+        return self._with(_joined(kept, after._within(changed))), changed
 
 
 def _joined(first: Surface, second: Surface) -> Surface:

@@ -9,14 +9,12 @@ from functools import partial
 import numpy as np
 from numba import njit
 
-from pointscene_core.ops.cpu.threads import in_parallel
-from pointscene_core.prepare.thinning import POINT_SPACING, thin
-from pointscene_core.tracking.window import WORTH_A_THREAD
+from pointscene_core.ops.cpu.threads import POINTS_A_THREAD, in_parallel
+from pointscene_core.prepare.thinning import AXIS_MASK, GOLDEN, POINT_SPACING, thin
+from pointscene_core.tracking.window import Window
 
 VOXEL = 0.05  # metres: a point with no other in its voxel or the 26 around it is not noise
 _CLUMP, _CLUMP_POINTS = 0.3, 8  # metres, and the points in a cube of that side that are more than strays
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_AXIS_MASK = (1 << 21) - 1
 
 
 def strangers(points: np.ndarray, others: np.ndarray, voxel: float = VOXEL) -> np.ndarray:
@@ -28,7 +26,7 @@ def strangers(points: np.ndarray, others: np.ndarray, voxel: float = VOXEL) -> n
     while True:
         table, bricks = np.zeros((1 << (2 * room).bit_length(), 2), np.int64), np.zeros((room + 1, 8), np.int64)
         if _mark(others, 1 / voxel, table, bricks):
-            in_parallel(partial(_unmarked, points, 1 / voxel, table, bricks, found), len(points), WORTH_A_THREAD)
+            in_parallel(partial(_unmarked, points, 1 / voxel, table, bricks, found), len(points), POINTS_A_THREAD)
             return found
         room *= 4
 
@@ -43,6 +41,9 @@ def novel(points: np.ndarray, others: np.ndarray) -> np.ndarray:
 def carried(values: np.ndarray, before: np.ndarray, points: np.ndarray, missing: int) -> np.ndarray:
     """For each of `points`, the entry of `values` [M] for a point of `before` [M, 3] beside it, or `missing`."""
     found = np.full(len(points), missing, values.dtype)
+    if 0 < 2 * len(points) < len(before):  # a sliver of a tile
+        near = np.flatnonzero(Window.around_points(points).grown(2 * VOXEL).holds(before))
+        values, before = values.take(near), before.take(near, 0)
     rows = np.flatnonzero(~strangers(points, before))
     for spacing in (POINT_SPACING, 1.4 * POINT_SPACING):  # the second grid catches what has crossed a face of the first
         voxels, voxel = thin(np.concatenate([before, points.take(rows, 0)]), spacing)
@@ -64,8 +65,8 @@ def _voxel(points: np.ndarray, row: int, per_unit: float) -> tuple[int, int, int
 @njit(cache=True, nogil=True, inline="always")
 def _find(table: np.ndarray, i: int, j: int, k: int) -> tuple[np.uint64, int]:
     """The slot and the key of the brick that holds a voxel. A brick that is not there has a free slot."""
-    key, last = (i >> 3 & _AXIS_MASK) << 42 | (j >> 3 & _AXIS_MASK) << 21 | k >> 3 & _AXIS_MASK, len(table) - 1
-    slot = (np.uint64(key) * _GOLDEN >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)
+    key, last = (i >> 3 & AXIS_MASK) << 42 | (j >> 3 & AXIS_MASK) << 21 | k >> 3 & AXIS_MASK, len(table) - 1
+    slot = (np.uint64(key) * GOLDEN >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)
     while table[slot, 0] != key and table[slot, 1]:
         slot = slot + np.uint64(1) & np.uint64(last)
     return slot, key

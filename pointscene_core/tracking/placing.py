@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from pointscene_core.geometry.points import move_points, spread_rows
+from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.scene import Scene
 from pointscene_core.tracking.difference import strangers
@@ -23,7 +23,7 @@ def placement(saved: Landmarks, points: np.ndarray, found: Scene) -> Similarity 
     sample = found.points[spread_rows(len(found.points), _SAMPLE)]
 
     def misfit(motion: Similarity) -> float:
-        moved = move_points(points, motion.matrix())
+        moved = motion.apply(points)
         return min(
             strangers(sample, moved).mean(), strangers(moved[spread_rows(len(moved), _SAMPLE)], found.points).mean()
         )

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from pointscene_core.assemble.objects.seams import CORE_SLACK
 from pointscene_core.assemble.tile import Tile
 from pointscene_core.geometry.boxes import points_in_boxes
-from pointscene_core.geometry.points import move_points, spread_rows
+from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
 from pointscene_core.models.detections import Detections
 from pointscene_core.models.views import VIEWS, moved_detections
@@ -151,7 +151,7 @@ class TileCache:
         )
         for kept in [*self._tiles.values(), *self.dropped]:
             if kept.seen:
-                places = move_points(kept.seen.places(), change.matrix())
+                places = change.apply(kept.seen.places())
                 points = kept.seen.points if lasting else np.column_stack([places[:, :2], kept.seen.points[:, 2]])
                 kept.seen = Sighting(points, places[:, 2] - points[:, 2])
             if not lasting:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pointscene_core.assemble.rooms.layout import REACH
 from pointscene_core.geometry.boxes import box_bounds, box_corners, points_in_boxes
-from pointscene_core.geometry.points import move_points, spread_rows
+from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity, lift_scene, move_scene
 from pointscene_core.scene import Change, Obstacle, Scene
 from pointscene_core.tracking.difference import VOXEL, carried, strangers
@@ -69,7 +69,7 @@ class Tracker:
     def move(self, motion: Similarity) -> None:
         """Carry everything along with a `motion` that keeps it nearly upright."""
         _move(self._all(), motion)
-        self._saved = move_points(self._saved, motion.matrix())
+        self._saved = motion.apply(self._saved)
 
     def follow(self, drifts: Sequence[Drift]) -> None:
         """Carry each part along with the drift of the zone that holds its middle."""
@@ -197,7 +197,7 @@ class Tracker:
             jump = estimate_jump(landmarks(*_landmark_parts(loose)), landmarks(*new.values()))
             if jump is None:
                 break
-            lost, moved = strangers(before, found.points), move_points(before, jump.matrix())
+            lost, moved = strangers(before, found.points), jump.apply(before)
             landed = ~strangers(moved, found.points)
             is_wanted = _in_zones(moved[lost & landed], look).size > _EXPLAINED * min(
                 evidence.gone.size, evidence.new.size
@@ -216,7 +216,7 @@ class Tracker:
         jump = placement(landmarks(*_landmark_parts(recalled)), self._saved, found)
         if jump:
             _move(recalled, jump)
-            self._saved, self._is_placed = move_points(self._saved, jump.matrix()), True
+            self._saved, self._is_placed = jump.apply(self._saved), True
         return self._is_placed
 
 

@@ -8,10 +8,9 @@ from numba import njit
 
 from pointscene_core.geometry.points import move_point
 from pointscene_core.geometry.similarity import Similarity
-from pointscene_core.ops.cpu.threads import in_parallel
+from pointscene_core.ops.cpu.threads import POINTS_A_THREAD, in_parallel
 from pointscene_core.prepare.limits import MAX_EXTENT
 
-WORTH_A_THREAD = 200_000  # points
 _STRIP = 0.25  # metres: the precision with which a difference is placed
 _STRIPS = 2 * int(MAX_EXTENT / _STRIP)
 _MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
@@ -32,6 +31,12 @@ class Window:
     def around(bounds: np.ndarray) -> "Window":
         """The smallest of any height that holds the rectangles `bounds` [K, 4] (x0, y0, x1, y1)."""
         return Window(*bounds[:, :2].min(0).tolist(), *bounds[:, 2:].max(0).tolist())
+
+    @staticmethod
+    def around_points(points: np.ndarray) -> "Window":
+        """The same for `points` [N, 3]."""
+        x, y = points[:, 0], points[:, 1]
+        return Window(float(x.min()), float(y.min()), float(x.max()), float(y.max()))
 
     @property
     def bounds(self) -> np.ndarray:
@@ -56,7 +61,7 @@ class Window:
         sides = tuple(map(float, (self.x0, self.y0, self.x1, self.y1, self.bottom, self.top)))
         wide, inside = np.require(points, np.float64, ["C", "W"]), np.empty(len(points), bool)
         in_parallel(
-            partial(_inside, wide, _entries(to_level or Similarity()), sides, inside), len(wide), WORTH_A_THREAD
+            partial(_inside, wide, _entries(to_level or Similarity()), sides, inside), len(wide), POINTS_A_THREAD
         )
         return inside
 
@@ -71,7 +76,7 @@ def fingerprint(points: np.ndarray, colors: np.ndarray | None, to_level: Similar
     """
     colors = np.empty((0, 3), np.uint8) if colors is None else np.require(colors, np.uint8, ["C", "W"])
     work = partial(_checksums, points, points.view(np.uint64), colors, _entries(to_level))
-    return np.sum(in_parallel(work, len(points), WORTH_A_THREAD), axis=0)
+    return np.sum(in_parallel(work, len(points), POINTS_A_THREAD), axis=0)
 
 
 def differing(before: np.ndarray, now: np.ndarray) -> Window | None:

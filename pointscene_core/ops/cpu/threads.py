@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from threading import current_thread
 from typing import TypeVar
@@ -10,6 +11,7 @@ from typing import TypeVar
 import torch
 
 T = TypeVar("T")
+POINTS_A_THREAD = 200_000  # a plain pass over fewer does not pay for one
 _LANE = "pointscene-lane"
 
 
@@ -29,7 +31,7 @@ def side_by_side(calls: Sequence[Callable[[], T]]) -> list[T]:
     threads = torch.get_num_threads()
     if not 1 < len(calls) <= threads or current_thread().name.startswith(_LANE):
         return [call() for call in calls]
-    running = [_lane(lane, threads // len(calls)).submit(call) for lane, call in enumerate(calls)]
+    running = [_lane(lane, threads // len(calls)).submit(copy_context().run, call) for lane, call in enumerate(calls)]
     wait(running)
     return [each.result() for each in running]
 
