@@ -28,6 +28,7 @@ def run(make_node: Callable[[], Node]) -> int:
         stopping = True
         _on_signals(signal.SIG_IGN)  # Both the terminal and `ros2 launch` may send one.
         if node is None:  # Loading can take a while, and holds nothing worth finishing.
+            sys.unraisablehook = lambda _: os._exit(0)  # The compiler's callbacks would swallow the exit.
             sys.exit(0)
 
     rclpy.init(args=ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)

@@ -11,12 +11,11 @@ from scipy.special import log_expit, logit
 
 from pointscene_core import SceneParser
 from pointscene_core.data.sample import read_sample, sample_paths
+from pointscene_core.evaluation.evaluator import parsed
 from pointscene_core.evaluation.metrics.detection import compare_boxes
 from pointscene_core.evaluation.metrics.ranking import Ranking, rank
 from pointscene_core.evaluation.metrics.room import FOUND_IOU
 from pointscene_core.files import read_arrays, write_arrays
-from pointscene_core.geometry.boxes import object_rows
-from pointscene_core.models.detections import Detections
 from pointscene_core.models.weights import FORMAT, weights_path
 
 LOWEST = 0.1  # the score from which objects count: what matters is on which side of the default they fall
@@ -33,12 +32,9 @@ def note_odds(folder: Path, odds: dict[str, float]) -> None:
 
 
 def rankings(folder: Path, data: list[Path]) -> dict[str, Ranking]:
-    parser, rooms = SceneParser(weights=folder, min_score=LOWEST), []
-    for sample in (read_sample(path) for each in data for path in sample_paths(each)):
-        objects = parser.parse(sample.points, up="z").objects
-        scores = np.array([item.score * np.equal(parser.classes, item.label) for item in objects])
-        found = Detections(object_rows(objects), scores.reshape(-1, len(parser.classes)))
-        rooms.append(compare_boxes(sample, found, parser.classes))
+    parser = SceneParser(weights=folder, min_score=LOWEST)
+    samples = (read_sample(path) for each in data for path in sample_paths(each))
+    rooms = [compare_boxes(sample, parsed(parser, sample).found, parser.classes) for sample in samples]
     return rank(rooms, FOUND_IOU)
 
 

@@ -96,12 +96,13 @@ class Graph:
         self._statuses = []
         self.node.create_subscription(DiagnosticArray, "/diagnostics", lambda a: self._statuses.extend(a.status), 100)
 
-    def start(self, executable, **parameters):
+    def start(self, executable, remap=(), **parameters):
         from ament_index_python.packages import get_package_prefix
 
         program = Path(get_package_prefix("pointscene_ros")) / "lib/pointscene_ros" / executable
         settings = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
-        return self.run([program, "--ros-args", "-r", f"__ns:={self.namespace}", *settings])
+        rules = [word for rule in (f"__ns:={self.namespace}", *remap) for word in ("-r", rule)]
+        return self.run([program, "--ros-args", *rules, *settings])
 
     def run(self, command):
         path = self._folder / f"{len(list(self._folder.glob('*.log')))}.log"

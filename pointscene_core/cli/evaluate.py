@@ -6,14 +6,12 @@ from pathlib import Path
 
 from pointscene_core.cli.parse import add_network_arguments
 from pointscene_core.errors import InputError
-from pointscene_core.options import QUALITIES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a folder of .room files")
     add_network_arguments(parser)
-    add("--quality", choices=QUALITIES, default="normal", help="as in `parse` (default: normal)")
     add("--raw", action="store_true", help="score one network's own output, as its paper does, not the assembled scene")
     add("--axis-aligned", action="store_true", help="compare boxes by their bounds, for ScanNet's axis-aligned labels")
     add("--lfd", action="store_true", help="add mesh AP by light-field distance, which is slow")

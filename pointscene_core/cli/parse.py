@@ -45,7 +45,6 @@ def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--distance-field", metavar="NAME", help="the field of signed distances, if the points are TSDF voxels")
     add("--previous", type=Path, metavar="DIR", help="an earlier result of the same place, whose ids and labels last")
-    add("--quality", choices=QUALITIES, default="normal", help="high merges four views, in four times as long (normal)")
     add("--topic", help="the map's topic, in a bag that has clouds on several")
     for name, metavar, meaning in (
         ("robot_height", "M", "things up to this many metres over the ground block the map"),
@@ -74,6 +73,7 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", choices=MODELS, default="both", help="pq gives boxes and walls, doctr masks and meshes (both)")
     add("--min-score", type=float, default=MIN_SCORE, metavar="S", help="leave out less certain objects (%(default)s)")
+    add("--quality", choices=QUALITIES, default="normal", help="high merges four views, in four times as long (normal)")
     add("--device", default="auto", metavar="D", help="auto, cpu, cuda or cuda:N (auto)")
     add("--ops", default="auto", metavar="B", help="the operators' back end: auto, reference or upstream (auto)")
     add("--weights", type=Path, metavar="DIR", help="a folder of weights to use in place of the shipped ones")
@@ -82,8 +82,8 @@ def add_network_arguments(parser: argparse.ArgumentParser) -> None:
 def load_parser(args: argparse.Namespace) -> "SceneParser":
     from pointscene_core.parser import SceneParser
 
-    given = {name: value for name, value in vars(args).items() if name in (*ROBOT_RANGES, "quality")}
-    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score, **given)
+    given = {name: value for name, value in vars(args).items() if name in ROBOT_RANGES}
+    return SceneParser(args.model, args.device, args.ops, args.weights, args.min_score, quality=args.quality, **given)
 
 
 def run(args: argparse.Namespace) -> int:

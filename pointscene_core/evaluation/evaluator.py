@@ -55,7 +55,7 @@ def evaluate(
         if sample.shapes is not None and sample.shapes.max(initial=-1) >= len(rules.library):
             raise InputError(f"{path} refers to shapes that {folder / FILE_NAME} lacks")
         with one_prediction_at_a_time:
-            prediction = (_detect if raw else _parse)(parser, sample)
+            prediction = (_detect if raw else parsed)(parser, sample)
         return score_room(sample, prediction, rules)
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
@@ -68,7 +68,8 @@ def evaluate(
     return summarise(rooms, min_score)
 
 
-def _parse(parser: SceneParser, sample: Sample) -> Prediction:
+def parsed(parser: SceneParser, sample: Sample) -> Prediction:
+    """A sample's scene, in the form in which it is scored."""
     scene = parser.parse(sample.points, up="z")
     objects, walls = scene.objects, scene.walls
     class_scores = np.zeros((len(objects), len(parser.classes)))

@@ -183,7 +183,7 @@ class RoomPool:
 
 
 def _rarity(has_class: Tensor) -> Tensor:
-    """For each room of `has_class` [R, C], one in how many rooms has its rarest class: LVIS's repeat factor sampling."""
+    """For each room of `has_class` [R, C], one in how many rooms has its rarest class, as in LVIS's sampling."""
     return (has_class * (len(has_class) / has_class.sum(0).clamp(min=1))).amax(1).clamp(min=1)
 
 

@@ -33,6 +33,7 @@ from pointscene_ros.msg import Scene
 
 LOOKING_ALONG_X = np.array([-0.5, 0.5, -0.5, 0.5])
 WALL = np.full((120, 160), 2.0)
+SENSOR, RATE = Sensor(5, 8, (-0.7, 0.35), 5.0, 0.0, 0.0, 0.0, image=(240, 180)), 15  # images a second
 
 
 class Camera:
@@ -63,6 +64,19 @@ class Camera:
     def map_at(self, stamp, publish):
         """Repeat `publish` until the map has taken in an image of this stamp."""
         return self.graph.until(lambda: next((c for c in self.clouds if c.header.stamp == stamp), None), publish)
+
+    def fuse(self, stamp, cameras, view, depth, rng, shake=0.003):
+        """The map once it has taken in a noisy `depth` image from one of the simulator's `cameras`."""
+        noisy = depth + rng.normal(0, 0.0015, depth.shape) * depth**2
+        place = cameras.origins[view] + rng.normal(0, shake, 3)
+
+        def publish():
+            self.move(stamp, place, Rotation.from_matrix(cameras.axes[view].T).as_quat())
+            self.show(stamp, noisy, float(cameras.focal))
+
+        cloud = self.map_at(stamp, publish)
+        self.clouds.clear()
+        return cloud
 
 
 def test_depth_and_odometry_become_a_map_that_bad_images_do_not_harm(graph):
@@ -125,24 +139,15 @@ def box_rows(scene):
 @pytest.mark.acceptance
 def test_simulated_depth_images_give_their_rooms_scenes(graph, simulator, furnished_seeds):
     graph.start("fuse", use_odometry=True, publish_period=0.05)
-    camera, second = Camera(graph), 0
-    sensor = Sensor(5, 8, (-0.7, 0.35), 5.0, 0.0, 0.0, 0.0, image=(240, 180))
+    camera, seconds = Camera(graph), itertools.count(1)
     right, predicted, true, true_walls, walls = 0, 0, 0, [], []
     for seed in furnished_seeds:
         assert graph.call(Trigger, "fuse/reset").success
         stage = simulator.stage(seed)
-        cameras = carry(stage, sensor)
+        cameras, rng = carry(stage, SENSOR), np.random.default_rng(seed)
         frames = render(*stage.triangles(), cameras)
-        noise = np.random.default_rng(seed).normal(0, 0.0015, frames.depth.shape) * frames.depth**2
-        for origin, axes, depth in zip(cameras.origins, cameras.axes, frames.depth + noise, strict=True):
-            stamp = Time(sec=(second := second + 1))
-
-            def publish(stamp=stamp, origin=origin, axes=axes, depth=depth, focal=float(cameras.focal)):
-                camera.move(stamp, origin, Rotation.from_matrix(axes.T).as_quat())
-                camera.show(stamp, depth, focal)
-
-            camera.map_at(stamp, publish)
-            camera.clouds.clear()
+        for view, depth in enumerate(frames.depth):
+            camera.fuse(Time(sec=next(seconds)), cameras, view, depth, rng, shake=0)
 
         parser, scenes = graph.start("scene_parser"), graph.listen(Scene, "scene_parser/scene")
         scene = graph.until(lambda scenes=scenes: scenes)[0]
@@ -167,23 +172,15 @@ def test_the_scene_is_steady_while_a_camera_walks_a_mapped_room_again(graph, sim
     graph.start("fuse", use_odometry=True, publish_period=0.05)
     graph.start("scene_parser", refine_after=0.0)
     camera, scenes, seconds = Camera(graph), graph.listen(Scene, "scene_parser/scene"), itertools.count(1)
-    sensor, counts, agreements = Sensor(5, 8, (-0.7, 0.35), 5.0, 0.0, 0.0, 0.0, image=(240, 180)), Counter(), []
+    counts, agreements = Counter(), []
     for seed in furnished_seeds:
         assert graph.call(Trigger, "fuse/reset").success and graph.call(Trigger, "scene_parser/reset").success
         stage, rng, answers = simulator.stage(seed), np.random.default_rng(seed), []
-        cameras = carry(stage, sensor)
-        views = list(zip(cameras.origins, cameras.axes, render(*stage.triangles(), cameras).depth, strict=True))
-        for origin, axes, depth in views * 2:
-            stamp, noisy = Time(sec=next(seconds)), depth + rng.normal(0, 0.0015, depth.shape) * depth**2
-            place = origin + rng.normal(0, 0.003, 3)
-
-            def publish(stamp=stamp, place=place, axes=axes, depth=noisy, focal=float(cameras.focal)):
-                camera.move(stamp, place, Rotation.from_matrix(axes.T).as_quat())
-                camera.show(stamp, depth, focal)
-
-            cloud = camera.map_at(stamp, publish)
+        cameras = carry(stage, SENSOR)
+        views = list(enumerate(render(*stage.triangles(), cameras).depth))
+        for view, depth in views * 2:
+            cloud = camera.fuse(stamp := Time(sec=next(seconds)), cameras, view, depth, rng)
             answers.append(graph.until(lambda stamp=stamp: [each for each in scenes if each.header.stamp == stamp])[0])
-            camera.clouds.clear()
             scenes.clear()
         counts.update(flicker(answers[len(views) :]))
         agreements.append(agreement(SceneParser().parse(decode(cloud), up="z").objects, answers[-1].objects))
@@ -191,3 +188,42 @@ def test_the_scene_is_steady_while_a_camera_walks_a_mapped_room_again(graph, sim
     print("agreement with a parse:", agreements)
     assert_steady(counts)
     assert np.mean(agreements) >= 90
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("images_a_cloud", [RATE, 1])
+def test_a_seat_that_is_carried_off_before_the_camera_goes_and_comes_back(
+    graph, simulator, furnished_seeds, images_a_cloud
+):
+    """By default `fuse` publishes once a second. A cloud for each image shows the stream every stage of the fading."""
+    graph.start("fuse", use_odometry=True, publish_period=0.05)
+    graph.start("scene_parser", remap=["cloud:=relayed"], refine_after=0.0)
+    camera, scenes, seconds = Camera(graph), graph.listen(Scene, "scene_parser/scene"), itertools.count(1)
+    relay, delays, rng = graph.publisher(PointCloud2, "relayed"), [], np.random.default_rng(0)
+
+    def scene_after(cameras, depths, views):
+        for view in views:
+            cloud = camera.fuse(Time(sec=next(seconds)), cameras, view, depths[view], rng)
+        relay.publish(cloud)
+        return graph.until(lambda: [each for each in scenes if each.header.stamp == cloud.header.stamp])[0]
+
+    for seed in furnished_seeds:
+        assert graph.call(Trigger, "fuse/reset").success and graph.call(Trigger, "scene_parser/reset").success
+        stage = simulator.stage(seed)
+        cameras, (triangles, starts) = carry(stage, SENSOR), stage.triangles()
+        full = render(triangles, starts, cameras)
+        scene = scene_after(cameras, full.depth, [*range(len(full.depth))] * 2)
+        seat = next(item for item in scene.objects if item.label in ("chair", "sofa", "toilet"))
+        overlaps = box_iou(np.array([item.box for item in stage.items]), box_rows(scene))
+        owner = len(starts) - 1 - len(stage.items) + overlaps[:, list(scene.objects).index(seat)].argmax()
+        triangles[starts[owner] : starts[owner + 1]] = 0
+        facing = itertools.cycle(np.argsort((full.owner == owner).sum((1, 2)))[-3:])
+        for depths, is_there in ((render(triangles, starts, cameras).depth, False), (full.depth, True)):
+            images = 0
+            while images < 8 * RATE and (seat.id in [item.id for item in scene.objects]) != is_there:
+                scene = scene_after(cameras, depths, itertools.islice(facing, images_a_cloud))
+                images += images_a_cloud
+            delays.append(images)
+            print(seat.label, images, [(change.id, change.change) for change in scene.changes])
+    print("images to vanish:", delays[::2], "and to return with the same id:", delays[1::2])
+    assert max(delays[::2]) <= 2 * RATE and max(delays[1::2]) <= 3 * RATE

@@ -167,6 +167,16 @@ def test_masks_of_hundreds_of_objects_keep_their_rows(room, tmp_path):
     assert pool.batch(torch.tensor([0])).instances[0].tolist() == rows.tolist()
 
 
+@pytest.mark.parametrize(("balance", "odds"), [(0, 1), (0.5, 2), (1, 4)])
+def test_rooms_with_a_rare_class_are_drawn_more_often_within_their_source(room, tmp_path, balance, odds):
+    for folder, name, labels in ("a", "0", [0, 1]), ("a", "1", [0, 0]), ("a", "2", [0, 0]), ("b", "3", [0, 0]):
+        own = {"boxes": room.boxes[:2], "labels": np.int16(labels), "instances": None, "shapes": None}
+        write_sample(replace(room, name=name, **own), tmp_path / folder)
+    data = Data((Source(str(tmp_path / "a"), 3), Source(str(tmp_path / "b"))), points=300, balance=balance)
+    chances = RoomPool(data, LABELS, [0, 0], False, CPU).chances.tolist()
+    assert chances == pytest.approx([*(3 * np.array([odds, 1, 1]) / (odds + 2)), 1])
+
+
 def test_heads_that_the_data_cannot_teach_put_out_nothing_random(room, tmp_path):
     write_sample(replace(room, walls=None), tmp_path / "rooms")
     for name in TINY:
