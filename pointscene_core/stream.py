@@ -229,15 +229,15 @@ class SceneStream:
                 whole = (
                     window if window and window != EVERYWHERE else self._levelled(current, zones.grown(-FRINGE - 1e-6))
                 )
-                storeys, window = current.storeys(whole), window or whole
+                # What has drifted or jumped may have uncovered points anywhere.
+                storeys, window = current.storeys(whole), EVERYWHERE if look.stale else window or whole
                 jobs: list[Callable[[], Any]] = [partial(self._assemble, storeys), self._splicing(current, window)]
                 found, splice = side_by_side(jobs)
         with stage("track"):
             if look:
                 look = replace(look, window=whole.grown(-RIM), min_score=self.parser.min_score)
                 changes = self.tracker.update(found, look)
-                # What has moved may have uncovered points anywhere.
-                if (self.tracker.has_jumped or look.stale) and window != EVERYWHERE:
+                if self.tracker.has_jumped and window != EVERYWHERE:
                     window, splice = EVERYWHERE, None
                 known = found.instances if whole == window else None
                 if not self._tiles.waiting(EVERYWHERE, None):

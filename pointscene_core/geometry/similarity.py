@@ -24,7 +24,7 @@ class Similarity:
 
     def apply(self, points: np.ndarray) -> np.ndarray:
         """Move `points` [..., 3]."""
-        if np.ndim(points) == 2 and len(points) > _FEW:
+        if np.shape(points)[1:] == (3,) and len(points) > _FEW:
             return move_points(points, self.matrix())
         return points @ (self.scale * self.rotation.T) + self.translation
 

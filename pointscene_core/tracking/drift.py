@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from pointscene_core.geometry.points import spread_rows
 from pointscene_core.geometry.similarity import Similarity
+from pointscene_core.tracking.difference import novel, strangers
 
 LEAST_DRIFT = 0.015  # metres: a map that has moved less stands still
 _SAMPLE = 300  # points that are followed
@@ -15,6 +16,8 @@ _PATCH, _THIN = 10, 0.005  # points that show how a surface lies, and the metres
 _NEAR = 0.1  # metres: a point that is farther from its partner is a misfit
 _STILL, _IN_PLACE = 0.008, 0.9  # metres that the first round may ask for, and the share of partners, in a still map
 _BETTER = 0.75  # of the squared misfit, which a drift may leave
+_MISFITS = 0.02  # the share of the points that it may leave without a partner
+_THING, _WIDESPREAD = 20, 0.35  # points that are more than strays, and the share of a place's span that no thing has
 
 
 def estimate_drift(before: KDTree, points: np.ndarray) -> Similarity | None:
@@ -36,6 +39,25 @@ def estimate_drift(before: KDTree, points: np.ndarray) -> Similarity | None:
                 break
     is_better = np.mean(gaps(back) ** 2) < _BETTER * np.mean(unmoved**2)
     return back.inverse() if is_better and travel(back, sample) > LEAST_DRIFT else None
+
+
+def is_of_the_map(motion: Similarity, before: np.ndarray, points: np.ndarray) -> bool:
+    """Whether a `motion` that fits `before` [M, 3] to `points` [N, 3] is the map's, and not that of a thing in it.
+
+    Rooms are alike, so after a long jump a little drift fits the walls of another. And along a corridor the walls fit
+    any slide, so one follows a cabinet that was pushed.
+    """
+    misfits = before.compress(strangers(motion.apply(before), points), 0)
+    if len(misfits) > _MISFITS * len(before):
+        return False
+    if np.count_nonzero(~strangers(misfits, points)) > max(_THING, len(misfits) / 2):  # something has stayed
+        return False
+    left = novel(before, points)
+    return len(left) <= _THING or _span(left) > _WIDESPREAD * _span(before)
+
+
+def _span(points: np.ndarray) -> float:
+    return float(np.hypot(np.ptp(points[:, 0]), np.ptp(points[:, 1])))
 
 
 def _step(onto: KDTree, points: np.ndarray, reach: float) -> Similarity:

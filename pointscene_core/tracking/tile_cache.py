@@ -16,15 +16,14 @@ from pointscene_core.models.detections import Detections
 from pointscene_core.models.views import VIEWS, moved_detections
 from pointscene_core.prepare.level.storeys import Storey, bounds
 from pointscene_core.prepare.tiling import OVERLAP, TILE, Core, TileGrid, tile
-from pointscene_core.tracking.difference import VOXEL, carried, novel, strangers
-from pointscene_core.tracking.drift import LEAST_DRIFT, estimate_drift, travel
+from pointscene_core.tracking.difference import VOXEL, carried, novel
+from pointscene_core.tracking.drift import LEAST_DRIFT, estimate_drift, is_of_the_map, travel
 from pointscene_core.tracking.jump import fit_motion
 from pointscene_core.tracking.window import EVERYWHERE, Window
 
 CHANGED_POINTS = 20  # a tile is parsed again once more than this many have come or gone; a small bin has 150
 FRINGE = 0.4  # metres outside its core in which a change may be part of an object that a tile answers for
 _STANDING = (0.15, 2.0)  # metres over the ground: points of floors and ceilings fit after any drift
-_MISFITS = 0.02  # the share of a tile's standing points that a drift may leave without a partner
 _POSSIBLE = 0.1  # the score from which a tile's detection may be a thing that it answers for
 _GROUND_SAMPLE = 200  # places at which a tile's ground is watched
 
@@ -259,9 +258,7 @@ def _compare(kept: KeptTile, points: np.ndarray, storey: Storey, changed: Window
         kept.waiting = now
         return []
     motion = estimate_drift(kept.standing, _standing(sample))
-    # Rooms are alike: after a long jump, a little drift fits the walls of another.
-    moved = _in_plan(kept.zone, motion.apply(kept.standing.data)) if motion else points[:0]
-    if np.count_nonzero(strangers(moved, points)) > _MISFITS * len(moved):
+    if motion and not is_of_the_map(motion, _in_plan(kept.zone.grown(FRINGE), kept.standing.data), points):
         motion = None
     drifts = _follow(kept, kept.seen, motion, storey, changed)
     before, after = kept.seen.points.astype(np.float64), points.astype(np.float64)

@@ -76,6 +76,15 @@ def test_a_sagging_wing_that_was_scanned_worse_hides_no_low_block(parser, noise,
     assert (cells_at(parser.parse(points, up="z"), tops) == OCCUPIED).all()
 
 
+@pytest.mark.parametrize("kind", ["deck", "rubble"])
+def test_a_wide_rough_thing_is_no_noisy_floor(parser, kind):
+    rng, points = np.random.default_rng(0), noisy(box((0, 0, 0), (9, 6, 2.6), 1200))
+    on_it = within(points, (3, 1.2, -1), (6.5, 4.7, 0.1))
+    count = np.count_nonzero(on_it)
+    points[on_it, 2] += 0.08 * (rng.random(count) > 0.1) if kind == "deck" else rng.uniform(0.02, 0.1, count)
+    assert free_share(parser.parse(points, up="z"), area(3.1, 1.3, 6.4, 4.6)) == 0
+
+
 @pytest.mark.parametrize("voxel", [0.05, 0.1])
 def test_the_terraces_of_voxels_block_nothing(parser, voxel):
     points, tops, lane = corridor(14, 2.2 * voxel)

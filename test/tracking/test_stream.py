@@ -144,6 +144,16 @@ def test_changes_are_what_has_really_happened(stream):
     assert not stream.update(points).changes
 
 
+@pytest.mark.parametrize("with_bin", [False, True])
+def test_a_cabinet_that_is_pushed_along_a_corridor_is_no_drift_of_the_map(stream, with_bin):
+    def corridor(x, seed):
+        points = with_block(box((0, 0, 0), (20, 2.4, 2.6)), (x - 0.4, 0.5, 0), (x + 0.4, 1.9, 1.15))
+        return noisy(with_block(points, (8, 0.3, 0), (8.3, 0.6, 0.6)) if with_bin else points, seed=seed)
+
+    cabinet = id_at(stream.update(corridor(10, 0)), (10, 1.2))
+    assert changes_of(stream.update(corridor(10.25, 1))) == {(cabinet, "moved")}
+
+
 def test_what_is_left_out_of_a_map_has_not_vanished_and_keeps_its_id(stream):
     first = stream.update(ROOM)
     part = stream.update(ROOM[ROOM[:, 0] < 4.4])

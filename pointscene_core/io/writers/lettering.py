@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 LEADING = 4  # a line is this much higher than its letters' size
-_BLEED = 3  # by which a letter may reach past its own width, on each side
+BLEED = 3  # by which a letter may reach past its own width, on each side
 
 _font = cache(ImageFont.load_default)
 
@@ -26,16 +26,16 @@ def lettering(text: str, size: int) -> np.ndarray:
             glyph = _glyph(letter, size)
             place = band[:, left : left + glyph.shape[1]]
             np.maximum(place, glyph, out=place)
-            left += glyph.shape[1] - 2 * _BLEED
+            left += glyph.shape[1] - 2 * BLEED
     return mask
 
 
 def _width(line: str, size: int) -> int:
-    return sum(_glyph(letter, size).shape[1] - 2 * _BLEED for letter in line) + 2 * _BLEED
+    return sum(_glyph(letter, size).shape[1] - 2 * BLEED for letter in line) + 2 * BLEED
 
 
 @lru_cache(4096)
 def _glyph(letter: str, size: int) -> np.ndarray:
-    image = Image.new("L", (round(_font(size).getlength(letter)) + 2 * _BLEED, size + LEADING))
-    ImageDraw.Draw(image).text((_BLEED, image.height / 2), letter, 255, _font(size), "lm")
+    image = Image.new("L", (round(_font(size).getlength(letter)) + 2 * BLEED, size + LEADING))
+    ImageDraw.Draw(image).text((BLEED, image.height / 2), letter, 255, _font(size), "lm")
     return np.asarray(image)

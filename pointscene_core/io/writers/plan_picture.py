@@ -14,7 +14,7 @@ from pointscene_core.geometry.storeys import one_storey
 from pointscene_core.geometry.walls import wall_directions, wall_lengths, wall_rows
 from pointscene_core.io.writers.canvas import blank, fill, png, stamp
 from pointscene_core.io.writers.colors import OBSTACLE, Color, label_color
-from pointscene_core.io.writers.lettering import lettering
+from pointscene_core.io.writers.lettering import BLEED, lettering
 from pointscene_core.io.writers.plan_labels import FAINT, write_labels
 from pointscene_core.io.writers.sheet import INK, MARGIN, PAPER, Sheet, mix
 from pointscene_core.io.writers.summary import headline
@@ -138,7 +138,7 @@ def _heading(title: str, note: str) -> np.ndarray:
     lines = [(title, 22, INK)] * bool(title) + [(line, 15, FAINT) for line in textwrap.wrap(note, 90)]
     canvas, top = blank(_WIDTH, 18 + sum(size + 12 for _, size, _ in lines), PAPER), 18
     for text, size, color in lines:
-        stamp(canvas, lettering(text, size), (MARGIN // 2 - 3, top), color)
+        stamp(canvas, lettering(text, size), (MARGIN // 2 - BLEED, top), color)
         top += size + 12
     return canvas
 

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from pointscene_core.prepare.columns import count_layers
+from pointscene_core.prepare.ground.noise import SQUARE, floor_noise
 from pointscene_core.prepare.thinning import GRID_PHASE
 
 CELL = 0.15  # metres: the side of a facet
@@ -15,7 +16,6 @@ _THICKEST = 8  # layers: a floor with 5 cm of noise is no thicker
 _HEADROOM = 0.38  # metres of air over a facet; the rings that a laser draws on a wall are closer together
 _LEAST_JUMP = 0.025  # metres: less is taken for the unevenness of a floor
 _ON_FLOOR = 0.15  # metres from a storey's floor within which facets show its noise
-_BLOCK, _LEAST_TELLING = 12, 20  # cells along a square, and facets in it, that show that a part of a map is noisier
 
 
 class Cells(NamedTuple):
@@ -82,7 +82,8 @@ def find_facets(points: np.ndarray, cells: Cells, floor: float, voxel: float, st
     means = moments[:, 1] / counts
     spreads = np.sqrt(np.maximum(moments[:, 2] / counts - means**2, 0))
     telling = (counts >= 4) & (np.abs(means + bottom - floor) < _ON_FLOOR)
-    noise = _noise(cells, owners[telling], spreads[telling])
+    phase = np.floor(np.array([cells.y, cells.x]) / CELL).astype(int) % SQUARE  # a window has the whole map's squares
+    noise = floor_noise(cells.places + phase, owners[telling], means[telling], spreads[telling])
     rise = CELL * np.tan(np.radians(steepest))
     # A cell that straddles a step is rougher than noise, the steepest slope and the mapper's voxels explain.
     flat = spreads**2 <= (2 * noise[owners]) ** 2 + (0.38 * rise) ** 2 + (0.55 * voxel) ** 2
@@ -90,21 +91,6 @@ def find_facets(points: np.ndarray, cells: Cells, floor: float, voxel: float, st
     rough = np.maximum(1.1 * voxel, 2 * noise)
     heights = means[flat] + bottom
     return Facets(starts, owners[flat], heights, layers, bottom, layer, rough.clip(rise), rough.clip(_LEAST_JUMP))
-
-
-def _noise(cells: Cells, owners: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """For each cell [C + 1], the median of the `spreads` [F] in the cells `owners` [F], or its own square's noise.
-
-    The larger counts, so a wing that was scanned worse keeps its floor. A square's noise is its lower quartile: clutter
-    roughens only some cells. The squares are fixed in the level frame.
-    """
-    if not len(spreads):
-        return np.zeros(len(cells.places))
-    squares = (cells.places + np.floor(np.array([cells.y, cells.x]) / CELL).astype(int) % _BLOCK) // _BLOCK
-    square = squares[:, 0] * (squares[:, 1].max() + 1) + squares[:, 1]
-    counts = np.bincount(square[owners], minlength=square.max() + 1)
-    quartiles = np.lexsort((spreads, square[owners])).take(counts.cumsum() - counts + counts // 4, mode="clip")
-    return np.maximum(spreads[quartiles] * (counts >= _LEAST_TELLING), np.median(spreads))[square]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
