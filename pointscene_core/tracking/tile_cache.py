@@ -43,6 +43,11 @@ class Sighting:
         places[:, 2] += self.ground
         return places
 
+    @cached_property
+    def standing(self) -> KDTree:
+        """Of the points that show a drift."""
+        return KDTree(_standing(self.points), balanced_tree=False, compact_nodes=False)
+
 
 @dataclass(frozen=True, eq=False)
 class Drift:
@@ -87,18 +92,13 @@ class KeptTile:
     waited: int = 0
     unparsed: int = 0
     middle: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    standing: KDTree | None = None
-
-    def keep(self, seen: Sighting, found: Found) -> None:
-        self.seen, self.found = seen, found
-        self.standing = KDTree(_standing(seen.points), balanced_tree=False, compact_nodes=False)
 
     def end_turn(self, found: Found | None, views: int) -> None:
         """Take what was `found` in the waiting points or, if their turn has not come, go on waiting."""
         if found is None or self.waiting is None:
             self.waited += 1
         else:
-            self.keep(self.waiting, found)
+            self.seen, self.found = self.waiting, found
             self.waiting, self.waited, self.unparsed, self.views = None, 0, 0, views
 
     def note(self, now: Sighting, differences: np.ndarray) -> None:
@@ -123,7 +123,7 @@ class KeptTile:
             self.waiting = now
         else:
             self.unparsed += int(np.count_nonzero(is_own))
-            self.keep(now, _on_points(tuple(found), self.seen.points, now.points))
+            self.seen, self.found = now, _on_points(tuple(found), self.seen.points, now.points)
 
     def places(self) -> np.ndarray:
         """The points [n, 3] that were last parsed in and beside its core, in the level frame."""
@@ -254,11 +254,12 @@ def _compare(kept: KeptTile, points: np.ndarray, storey: Storey, changed: Window
     sample = points[spread_rows(len(points), 4 * _GROUND_SAMPLE)]
     kept.middle = np.append(sample[:, :2].mean(0), storey.ground.floor)
     now = Sighting(points, storey.ground.at(points))
-    if not (kept.seen and kept.standing):
+    if not kept.seen:
         kept.waiting = now
         return []
-    motion = estimate_drift(kept.standing, _standing(sample))
-    if motion and not is_of_the_map(motion, _in_plan(kept.zone.grown(FRINGE), kept.standing.data), points):
+    may_have_drifted = changed.grown(OVERLAP).holds(sample).mean() > 0.5  # else most of it has the very same points
+    motion = estimate_drift(kept.seen.standing, _standing(sample)) if may_have_drifted else None
+    if motion and not is_of_the_map(motion, _in_plan(kept.zone.grown(FRINGE), kept.seen.standing.data), points):
         motion = None
     drifts = _follow(kept, kept.seen, motion, storey, changed)
     before, after = kept.seen.points.astype(np.float64), points.astype(np.float64)
@@ -275,7 +276,8 @@ def _follow(kept: KeptTile, seen: Sighting, motion: Similarity | None, storey: S
     if travel(motion, watched) < LEAST_DRIFT and np.percentile(np.abs(rises), 80) < LEAST_DRIFT:
         return []
     points = motion.apply(seen.points).astype(np.float32)
-    kept.keep(Sighting(points, storey.ground.at(points)), tuple(moved_detections(d, motion) for d in kept.found))
+    kept.seen = Sighting(points, storey.ground.at(points))
+    kept.found = tuple(moved_detections(each, motion) for each in kept.found)
     return [Drift(kept.zone, motion, watched, rises)]
 
 
