@@ -30,7 +30,10 @@ class _Share(NamedTuple):
 
 
 def is_same_ground(whole: Scene, storeys: Sequence[Storey], window: Window, to_level: Similarity) -> bool:
-    """Whether `storeys`, levelled from `window` alone, have the ground that the `whole` map had there."""
+    """Whether `storeys`, levelled from `window` alone, have the ground that the `whole` map had there.
+
+    Two fits of a noisy floor are the same if they differ by less than its noise.
+    """
     if len(storeys) != len(whole.footings):
         return False
     for number, (storey, old) in enumerate(zip(storeys, whole.footings, strict=True)):
@@ -38,7 +41,7 @@ def is_same_ground(whole: Scene, storeys: Sequence[Storey], window: Window, to_l
         places = to_level.apply(whole.points[whole.rows_of(number)][rows])
         inside = window.holds(places)
         gaps = np.abs(places[inside, 2] - old.heights[rows[inside]] - storey.ground.at(places[inside]))
-        if len(gaps) and np.mean(gaps < _SAME_GROUND) < _AGREEING:
+        if len(gaps) and np.mean(gaps < max(_SAME_GROUND, storey.noise)) < _AGREEING:
             return False
     return True
 

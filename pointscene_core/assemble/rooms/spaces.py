@@ -173,7 +173,8 @@ def _seen(marks: _Marks, group: np.ndarray, walls: shapely.MultiLineString) -> s
 def _padded(middles: shapely.Geometry) -> shapely.Geometry:
     """A plain outline of whole patches from that of their `middles`. It reaches past the walls that they touch."""
     plain = shapely.simplify(middles, _SIDE / 4)
-    return shapely.buffer(plain, _SIDE / 2, cap_style="square", join_style="mitre", mitre_limit=2)
+    with np.errstate(divide="ignore", invalid="ignore"):  # GEOS sets these flags at a spike, and copes
+        return shapely.buffer(plain, _SIDE / 2, cap_style="square", join_style="mitre", mitre_limit=2)
 
 
 def _space(shape: shapely.Polygon, marks: _Marks, group: np.ndarray, walls: np.ndarray) -> Space | None:

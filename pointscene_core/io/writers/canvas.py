@@ -1,6 +1,7 @@
 """Pictures as arrays [rows, columns] of uint32, each the four bytes of a colour. Places are (x, y) in pixels."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
@@ -23,13 +24,16 @@ def stamp(canvas: np.ndarray, mask: np.ndarray, corner: tuple[int, int], color: 
     _stamp(canvas, np.ascontiguousarray(mask), *corner, _packed(color, 1)[0])
 
 
-def png(canvas: np.ndarray) -> bytes:
-    """With a palette, which gives a third of the size. It is found from one pixel of each run of equal ones."""
-    pixels = canvas.ravel()
-    ends = np.append(np.flatnonzero(pixels[1:] != pixels[:-1]), len(pixels) - 1)
-    runs = Image.frombytes("RGB", (len(ends), 1), pixels.take(ends).data, "raw", "RGBX")
-    runs = runs.quantize(method=Image.Quantize.FASTOCTREE)
-    image = Image.fromarray(np.asarray(runs)[0].repeat(np.diff(ends, prepend=-1)).reshape(canvas.shape))
+def png(canvases: Sequence[np.ndarray]) -> bytes:
+    """`canvases` of one width, under each other. The palette is found from one pixel of each run of equal ones."""
+    colors, lengths = [], []
+    for pixels in map(np.ravel, canvases):
+        ends = np.append(np.flatnonzero(pixels[1:] != pixels[:-1]), len(pixels) - 1)
+        colors.append(pixels.take(ends))
+        lengths.append(np.diff(ends, prepend=-1))
+    row = np.concatenate(colors)
+    runs = Image.frombytes("RGB", (len(row), 1), row.data, "raw", "RGBX").quantize(method=Image.Quantize.FASTOCTREE)
+    image = Image.fromarray(np.asarray(runs)[0].repeat(np.concatenate(lengths)).reshape(-1, canvases[0].shape[1]))
     image.putpalette(runs.getpalette() or [])
     image.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()

@@ -60,11 +60,8 @@ def plan_png(scene: Scene) -> bytes:
             _draw_storey(sheet, one_storey(scene, storey))
             parts += [_heading("", f"Storey {storey}")] * (storeys > 1) + [sheet.finished()]
         parts.append(_legend(scene, scale, parts[-1].shape[1]))
-    page, top = blank(max(part.shape[1] for part in parts), sum(map(len, parts)), PAPER), 0
-    for part in parts:
-        page[top : top + len(part), : part.shape[1]] = part
-        top += len(part)
-    return png(page)
+    width = max(part.shape[1] for part in parts)  # only headings are narrower
+    return png([p if p.shape[1] == width else np.hstack([p, blank(width - p.shape[1], len(p), PAPER)]) for p in parts])
 
 
 def _squared(scene: Scene) -> Scene:
