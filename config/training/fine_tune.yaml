@@ -1,4 +1,4 @@
-# How the shipped weights go on from those of 0.1.0, on one CPU core each: PQ for 2,200 steps and DOCTR for 1,400.
+# The first round that took the shipped weights on from 0.1.0, on one CPU core each: PQ for 2,200 steps and DOCTR for 1,400.
 init: shipped
 batch: 8
 keep_norms: true
