@@ -19,6 +19,7 @@ _FLOOR = 0.03  # metres
 _SHIFT = 200.0  # metres
 
 _GROWTH = 0.2  # by which a map's area changes before it is judged again
+_GROWTH_IF_REFUSED = 0.02  # a half-made map may have misled the networks, and the robot has no scene meanwhile
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class SteadyFrame:
         if (
             last
             and last.up == up
-            and abs(guesses[0].area / last.guess.area - 1) < _GROWTH
+            and abs(guesses[0].area / last.guess.area - 1) < (_GROWTH if last.frame else _GROWTH_IF_REFUSED)
             and _agree(last.guess, guesses[0])
         ):
             if last.frame is None:
